@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.25)
+project(lockstep VERSION 0.1.0 LANGUAGES C CXX)
+
+option(LOCKSTEP_TESTS "Build the tests" ON)
+option(LOCKSTEP_BENCHMARKS "Build the kernel benchmarks" ON)
+option(LOCKSTEP_WERROR "Treat warnings as errors" OFF)
+option(LOCKSTEP_CUDA "Build the GPU back end if nvcc is found" ON)
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Part.cmake)
+
+# Lowest first. A part may include only what it lists under USES; .ci/check_layers.py checks that.
+lockstep_part(base PUBLIC fmt::fmt nlohmann_json::nlohmann_json PRIVATE PkgConfig::xxhash)
+lockstep_part(device USES base PRIVATE Kokkos::kokkos GPU CUDA::cudart_static)
+lockstep_part(kernels USES base device
+  PRIVATE Kokkos::kokkos OpenMP::OpenMP_CXX lockstep::dnnl GPU lockstep::cuda_headers)
+lockstep_part(comm USES base device PRIVATE MPI::MPI_C OpenMP::OpenMP_CXX GPU lockstep::cuda_headers)
+lockstep_part(data USES base device PRIVATE CURL::libcurl)
+lockstep_part(text USES base PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc)
+lockstep_part(nn USES base device kernels)
+lockstep_part(optim USES base device kernels)
+lockstep_part(models USES base device kernels data nn)
+lockstep_part(parallel USES base device kernels comm nn optim models)
+lockstep_part(tasks USES base data text nn models PRIVATE OpenMP::OpenMP_CXX)
+lockstep_part(checkpoint USES base device comm data PRIVATE HDF5::HDF5 MPI::MPI_C ZLIB::ZLIB)
+lockstep_part(report USES base)
+lockstep_part(config USES base data optim parallel tasks checkpoint PRIVATE yaml-cpp)
+lockstep_part(train
+  USES base device kernels comm data text nn optim models parallel tasks checkpoint report config)
+
+add_subdirectory(app)
+if(LOCKSTEP_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(LOCKSTEP_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,15 @@
+// The commands of the binary. Each takes the words after its name and returns the exit code.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace lockstep {
+
+using Arguments = std::vector<std::string>;
+
+int train_command(const Arguments& arguments);
+int tokenize_command(const Arguments& arguments);
+int inspect_command(const Arguments& arguments);
+
+}  // namespace lockstep

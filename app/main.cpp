@@ -1,0 +1,66 @@
+// Picks the command and turns an error that reaches the top into a message and an exit code.
+#include <fmt/core.h>
+
+#include <array>
+#include <string_view>
+
+#include "commands.hpp"
+#include "lockstep/base/error.hpp"
+#include "lockstep/base/wording.hpp"
+
+namespace lockstep {
+namespace {
+
+struct Command {
+  std::string_view name;
+  std::string_view purpose;
+  int (*run)(const Arguments&);
+};
+
+constexpr std::array commands{
+    Command{"train", "fine-tune, evaluate or predict, with Trainer's flags", train_command},
+    Command{"tokenize", "run a tokenizer over a file or a text", tokenize_command},
+    Command{"inspect", "explain and verify a checkpoint or an output folder", inspect_command},
+};
+
+void print_usage(std::FILE* out) {
+  fmt::print(out, "usage: [mpirun -np N] lockstep COMMAND [FLAGS]\n\n");
+  for (const Command& command : commands) {
+    fmt::print(out, "  {:<10}{}\n", command.name, command.purpose);
+  }
+  fmt::print(out, "\n'lockstep COMMAND --help' lists a command's flags.\n");
+}
+
+int dispatch(const Arguments& words) {
+  if (words.empty()) {
+    print_usage(stderr);
+    return exit_bad_input;
+  }
+  const std::string& name = words.front();
+  if (name == "--help" || name == "-h" || name == "help") {
+    print_usage(stdout);
+    return 0;
+  }
+  if (name == "--version") {
+    fmt::print("lockstep {}\n", LOCKSTEP_VERSION);
+    return 0;
+  }
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    if (command.name == name) return command.run({words.begin() + 1, words.end()});
+    names.emplace_back(command.name);
+  }
+  throw InputError("unknown command '{}'; the commands are {}", name, join(names));
+}
+
+}  // namespace
+}  // namespace lockstep
+
+int main(int argc, char** argv) {
+  try {
+    return lockstep::dispatch({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    lockstep::print_error(error.what());
+    return lockstep::exit_code_of(error);
+  }
+}

@@ -1,0 +1,43 @@
+# Finds every library. Nothing is downloaded; cmake/install_packages.sh installs them on Debian.
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(CURL REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(MPI REQUIRED COMPONENTS C)
+set_property(TARGET MPI::MPI_C APPEND PROPERTY
+  INTERFACE_COMPILE_DEFINITIONS OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+
+set(HDF5_PREFER_PARALLEL ON)
+find_package(HDF5 REQUIRED COMPONENTS C)
+if(NOT HDF5_IS_PARALLEL)
+  message(FATAL_ERROR "The HDF5 at ${HDF5_INCLUDE_DIRS} is serial; Lockstep needs a parallel one.")
+endif()
+
+# oneDNN's own CMake config asks for OpenCL, which the CPU products do not need.
+find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.h REQUIRED)
+find_library(DNNL_LIBRARY dnnl REQUIRED)
+add_library(lockstep::dnnl INTERFACE IMPORTED)
+target_include_directories(lockstep::dnnl INTERFACE ${DNNL_INCLUDE_DIR})
+target_link_libraries(lockstep::dnnl INTERFACE ${DNNL_LIBRARY})
+
+# Debian 12 has Kokkos only inside Trilinos, with a CMake config that cannot be loaded.
+find_package(Kokkos 4 QUIET)
+if(NOT Kokkos_FOUND)
+  find_package(Kokkos 5 QUIET)
+endif()
+if(NOT Kokkos_FOUND)
+  find_path(KOKKOS_INCLUDE_DIR Kokkos_Core.hpp PATH_SUFFIXES trilinos REQUIRED)
+  find_library(KOKKOS_LIBRARY trilinos_kokkoscore REQUIRED)
+  add_library(Kokkos::kokkos INTERFACE IMPORTED)
+  target_include_directories(Kokkos::kokkos INTERFACE ${KOKKOS_INCLUDE_DIR})
+  target_link_libraries(Kokkos::kokkos INTERFACE ${KOKKOS_LIBRARY} ${CMAKE_DL_LIBS})
+endif()
+
+include(${CMAKE_CURRENT_LIST_DIR}/Cuda.cmake)

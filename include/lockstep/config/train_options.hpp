@@ -1,0 +1,104 @@
+// Everything that `lockstep train` can be told, after the dialects have been merged and checked.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lockstep/data/hub.hpp"
+#include "lockstep/optim/options.hpp"
+#include "lockstep/parallel/options.hpp"
+#include "lockstep/tasks/options.hpp"
+
+namespace lockstep {
+
+struct ModelOptions {
+  std::string model_name_or_path;  // Empty with a config_name: start from random weights.
+  std::string config_name;
+  std::string tokenizer_name;
+  std::string config_overrides;  // "key=value,key=value"
+  bool ignore_mismatched_sizes = false;
+};
+
+enum class Strategy : uint8_t { no, steps, epoch, best };
+
+// When something is done. `steps` below 1 is a share of all steps.
+struct Interval {
+  Strategy strategy = Strategy::no;
+  double steps = 500;
+};
+
+struct BatchOptions {
+  int64_t per_device_train_batch_size = 8;
+  int64_t per_device_eval_batch_size = 8;
+  int64_t gradient_accumulation_steps = 1;
+  double num_train_epochs = 3;
+  int64_t max_steps = -1;
+  bool drop_last = false;
+  bool shuffle = true;
+};
+
+struct BestModelOptions {
+  bool load_best_model_at_end = false;
+  std::string metric;  // Without "eval_". Empty if no best model is tracked.
+  bool greater_is_better = false;
+  int64_t early_stopping_patience = 0;  // 0 turns early stopping off
+  double early_stopping_threshold = 0;
+};
+
+struct OutputOptions {
+  std::string output_dir = "trainer_output";
+  std::string run_name;
+  bool overwrite_output_dir = false;
+  std::string resume_from_checkpoint;  // A folder, or "latest" for the newest in output_dir.
+  int64_t save_total_limit = 0;        // 0 keeps all
+  bool save_only_model = false;
+  bool disable_progress_bar = false;
+};
+
+enum class DeviceChoice : uint8_t { automatic, cpu, cuda };
+
+struct DeviceOptions {
+  DeviceChoice device = DeviceChoice::automatic;
+  bool tf32 = false;
+  int64_t threads = 0;  // 0 takes the rank's share of the cores
+};
+
+struct TrainOptions {
+  bool do_train = false;
+  bool do_eval = false;
+  bool do_predict = false;
+  int64_t seed = 42;
+  std::optional<int64_t> data_seed;
+
+  ModelOptions model;
+  HubOptions hub;
+  TaskOptions task;
+  BatchOptions batches;
+  OptimizerOptions optimizer;
+  ScheduleOptions schedule;
+  ParallelOptions parallel;
+  DeviceOptions device;
+  OutputOptions output;
+  BestModelOptions best;
+
+  Interval logging{.strategy = Strategy::steps};
+  Interval evaluation;
+  Interval saving{.strategy = Strategy::steps};
+  bool logging_first_step = false;
+  bool eval_on_start = false;
+  double eval_delay = 0;  // In steps or epochs, as the strategy is.
+
+  // For the start-up summary: one line for each option without effect, and for each case where
+  // one source overrides another.
+  std::vector<std::string> notes;
+};
+
+// Reads the words after "train": flags, or a JSON or YAML file of them. `ranks` is needed to check
+// a DeepSpeed config's batch sizes.
+TrainOptions parse_train_options(const std::vector<std::string>& arguments, int ranks);
+
+// The text of `lockstep train --help`.
+std::string train_help();
+
+}  // namespace lockstep

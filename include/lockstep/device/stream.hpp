@@ -1,0 +1,47 @@
+// An ordered queue of work on one device, and that device's memory.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "lockstep/device/tensor.hpp"
+
+namespace lockstep {
+
+class Stream {
+ public:
+  Stream() = default;
+  virtual ~Stream() = default;
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+
+  virtual Space space() const = 0;
+  virtual std::string device_name() const = 0;
+  // The cudaStream_t, for libraries; null on the host.
+  virtual void* native() const { return nullptr; }
+
+  // Zero-filled and aligned to 256 bytes. Use a Buffer instead of calling these.
+  virtual void* allocate(size_t bytes, std::string_view label) = 0;
+  virtual void release(void* data, size_t bytes) noexcept = 0;
+
+  // Between host memory and this device's, either way; the sizes and types must be equal. A host
+  // source may be reused at once. A host target is valid only after synchronize().
+  virtual void copy(const Tensor& from, const Tensor& to) = 0;
+  virtual void zero(const Tensor& tensor) = 0;
+  virtual void synchronize() = 0;
+
+ protected:
+  static void check_copy(const Tensor& from, const Tensor& to);
+};
+
+std::unique_ptr<Stream> make_host_stream();
+
+// Does no work and holds no memory, so that the real code can be run to count its costs.
+std::unique_ptr<Stream> make_dry_stream();
+
+// GPUs that this process can use: 0 without a driver or in a build without CUDA.
+int count_gpus();
+std::unique_ptr<Stream> make_cuda_stream(int ordinal);
+
+}  // namespace lockstep

@@ -1,0 +1,60 @@
+// A task turns users' data into batches, and a model's outputs into predictions and metrics.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "lockstep/base/files.hpp"
+#include "lockstep/base/log.hpp"
+#include "lockstep/base/metrics.hpp"
+#include "lockstep/nn/batch.hpp"
+#include "lockstep/tasks/options.hpp"
+
+namespace lockstep {
+
+class Tokenizer;
+
+// What the model's head gave for each example of a split, by id. For span prediction
+// [tokens, 2]: start and end logits.
+using Outputs = std::vector<std::vector<float>>;
+
+// One split. An example is what the model sees at once: in question answering, one window.
+class Dataset {
+ public:
+  Dataset() = default;
+  virtual ~Dataset() = default;
+  Dataset(const Dataset&) = delete;
+  Dataset& operator=(const Dataset&) = delete;
+
+  virtual int64_t size() const = 0;
+  virtual int64_t tokens(int64_t id) const = 0;
+  // How many terms the example adds to the mean loss; 0 if it has no label.
+  virtual int64_t targets(int64_t id) const = 0;
+  virtual Batch batch(std::span<const int64_t> ids) const = 0;
+  // For the start-up summary: "4,000 questions in 4,041 windows".
+  virtual std::string describe() const = 0;
+
+  // The names that score() gives, without a prefix. Empty if the split has no labels.
+  virtual std::vector<std::string> metric_names() const = 0;
+  // Scores the outputs, and writes `folder`/<prefix>_predictions.json and its companions.
+  virtual Metrics score(const Outputs& outputs, const fs::path& folder,
+                        const std::string& prefix) const = 0;
+};
+
+enum class Split : uint8_t { train, validation, test };
+
+// What the model can take; data beyond it is refused before step 1.
+struct ModelLimits {
+  int64_t vocabulary = 0;
+  int64_t positions = 0;
+  int64_t token_types = 0;  // 0 if the model ignores them
+};
+
+// Reads one split for the task that the options name.
+std::unique_ptr<Dataset> load_dataset(Split split, const TaskOptions& options,
+                                      const Tokenizer& tokenizer, const ModelLimits& limits,
+                                      Log& log);
+
+}  // namespace lockstep

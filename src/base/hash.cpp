@@ -1,0 +1,11 @@
+#include "lockstep/base/hash.hpp"
+
+#include <xxhash.h>
+
+namespace lockstep {
+
+uint64_t hash_bytes(std::string_view bytes, uint64_t seed) {
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
+}  // namespace lockstep

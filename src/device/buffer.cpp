@@ -1,0 +1,34 @@
+#include "lockstep/device/buffer.hpp"
+
+#include <utility>
+
+#include "lockstep/device/kokkos_tools.hpp"
+
+namespace lockstep {
+
+Buffer::Buffer(Stream& stream, DType dtype, int64_t count, std::string label)
+    : stream_(&stream), tensor_{nullptr, dtype, stream.space(), 1, count}, label_(std::move(label)) {
+  if (count == 0) return;
+  tensor_.data = stream.allocate(tensor_.bytes(), label_);
+  announce_allocation(label_, tensor_);
+}
+
+Buffer& Buffer::operator=(Buffer&& other) noexcept {
+  Buffer taken(std::move(other));
+  swap(taken);
+  return *this;
+}
+
+Buffer::~Buffer() {
+  if (!tensor_) return;
+  announce_release(label_, tensor_);
+  stream_->release(tensor_.data, tensor_.bytes());
+}
+
+void Buffer::swap(Buffer& other) noexcept {
+  std::swap(stream_, other.stream_);
+  std::swap(tensor_, other.tensor_);
+  std::swap(label_, other.label_);
+}
+
+}  // namespace lockstep

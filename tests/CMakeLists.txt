@@ -1,0 +1,59 @@
+# One test program a part, from tests/<part>/*_test.cpp. Files named *_mpi_test.cpp go into a second
+# program that runs under mpirun. tests/jobs runs the binary itself, as a user does.
+find_package(GTest REQUIRED)
+find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+include(GoogleTest)
+
+# Tests compile three times as fast unoptimized, and the code under test is still optimized.
+add_compile_options(-O0)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+list(FILTER support_sources EXCLUDE REGEX "mpi_main")
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC lockstep_base GTest::gmock ${RAPIDCHECK_LIBRARY})
+target_compile_definitions(test_support PRIVATE
+  LOCKSTEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+set(mpi_environment
+  OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+  OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1)
+
+function(add_test_program name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  set(mpi_sources ${sources})
+  list(FILTER sources EXCLUDE REGEX "_mpi_test")
+  list(FILTER mpi_sources INCLUDE REGEX "_mpi_test")
+  if(sources)
+    add_executable(${name}_tests ${sources})
+    target_link_libraries(${name}_tests PRIVATE ${ARGN} test_support GTest::gmock_main)
+    gtest_discover_tests(${name}_tests TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST
+      DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+  endif()
+  if(mpi_sources)
+    add_executable(${name}_mpi_tests ${mpi_sources} support/mpi_main.cpp)
+    target_link_libraries(${name}_mpi_tests PRIVATE ${ARGN} lockstep_comm test_support)
+    foreach(ranks 1 2 3 4)
+      add_test(NAME ${name}.on_${ranks}_ranks
+        COMMAND ${MPIEXEC_EXECUTABLE} -n ${ranks} $<TARGET_FILE:${name}_mpi_tests>)
+      set_tests_properties(${name}.on_${ranks}_ranks PROPERTIES
+        TIMEOUT 300 ENVIRONMENT "${mpi_environment}")
+    endforeach()
+  endif()
+endfunction()
+
+get_property(parts GLOBAL PROPERTY LOCKSTEP_PARTS)
+foreach(part ${parts})
+  add_test_program(${part} lockstep_${part})
+endforeach()
+if(TARGET data_tests) # BOOTSTRAP
+target_link_libraries(data_tests PRIVATE PkgConfig::httplib)
+endif() # BOOTSTRAP
+
+add_test_program(jobs lockstep_data lockstep_checkpoint PkgConfig::httplib)
+if(TARGET jobs_tests) # BOOTSTRAP
+add_dependencies(jobs_tests lockstep)
+target_compile_definitions(jobs_tests PRIVATE
+  LOCKSTEP_BINARY="$<TARGET_FILE:lockstep>" MPIEXEC="${MPIEXEC_EXECUTABLE}")
+endif() # BOOTSTRAP
