@@ -1,0 +1,72 @@
+// Turns text into token ids and their places in the text, as a tokenizer.json describes.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lockstep/base/files.hpp"
+
+namespace lockstep {
+
+// A half-open range of the text, in Unicode code points.
+struct TokenSpan {
+  int32_t begin = 0;
+  int32_t end = 0;
+
+  bool operator==(const TokenSpan&) const = default;
+};
+
+// Every vector has one element a token.
+struct Encoding {
+  std::vector<int32_t> ids;
+  std::vector<TokenSpan> offsets;  // {0, 0} for the tokens that with_specials adds.
+  std::vector<int32_t> type_ids;
+  std::vector<int8_t> sequence_ids;  // 0 or 1; -1 for the tokens that with_specials adds.
+
+  int64_t size() const { return static_cast<int64_t>(ids.size()); }
+  // Tokens `begin` to `end`, both clamped to size(). Offsets still refer to the whole text.
+  Encoding slice(int64_t begin, int64_t end) const;
+
+  bool operator==(const Encoding&) const = default;
+};
+
+// Cheap to copy. Any number of threads may use one at once.
+class Tokenizer {
+ public:
+  // Reads tokenizer.json, and the settings in the tokenizer_config.json beside it.
+  static Tokenizer load(const fs::path& folder_or_file);
+
+  // The text's own tokens, with offsets not yet trimmed. Invalid UTF-8 is an InputError.
+  Encoding encode(std::string_view text) const;
+
+  // What the model is given: special tokens and type ids added, and offsets trimmed.
+  // Each argument is what encode returned, or a slice of it.
+  Encoding with_specials(const Encoding& only) const;
+  Encoding with_specials(const Encoding& first, const Encoding& second) const;
+  // The same, less the special tokens.
+  Encoding without_specials(const Encoding& only) const;
+  Encoding without_specials(const Encoding& first, const Encoding& second) const;
+  // How many tokens with_specials adds to a pair.
+  int64_t specials_in_pair() const;
+
+  // One more than the highest id, added tokens included.
+  int64_t vocabulary_size() const;
+  std::optional<int64_t> model_max_length() const;
+  std::optional<int32_t> cls_id() const;
+  std::string token(int32_t id) const;
+
+  // The tokenizer's files in its folder, to be copied wherever the model is saved.
+  std::vector<fs::path> files() const;
+
+ private:
+  struct Stages;
+  explicit Tokenizer(std::shared_ptr<const Stages> stages) : stages_(std::move(stages)) {}
+
+  std::shared_ptr<const Stages> stages_;
+};
+
+}  // namespace lockstep
