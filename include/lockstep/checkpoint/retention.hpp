@@ -1,0 +1,34 @@
+// Decides which checkpoints to remove, and removes them.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "lockstep/checkpoint/checkpoint.hpp"
+
+namespace lockstep {
+
+struct Retention {
+  std::string run_id;
+  // Where the run is. Later checkpoints date from before it resumed, and are neither counted nor
+  // removed: otherwise they would push out the one that was just saved.
+  int64_t step = INT64_MAX;
+  int64_t limit = 0;  // save_total_limit, which counts the best; 0 keeps all.
+  std::optional<int64_t> best_step;
+  std::vector<int64_t> steps_in_use;  // Being read or uploaded; kept on top of the limit.
+  bool finished = false;
+};
+
+// Never another run's, the best, one in use, the newest or the newest that can be resumed, except
+// that a finished run with a limit of 1 keeps only its best. By rising step.
+std::vector<CheckpointEntry> checkpoints_to_remove(std::span<const CheckpointEntry> checkpoints,
+                                                   const Retention& retention);
+
+// Local, for the holder of the OutputLock. A folder is renamed before it is emptied, so that half
+// a checkpoint is never seen. Returns what was removed.
+std::vector<CheckpointEntry> apply_retention(const fs::path& output_dir,
+                                             const Retention& retention);
+
+}  // namespace lockstep
