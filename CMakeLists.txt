@@ -16,18 +16,22 @@ lockstep_part(device USES base PRIVATE Kokkos::kokkos GPU CUDA::cudart_static)
 lockstep_part(kernels USES base device
   PRIVATE Kokkos::kokkos OpenMP::OpenMP_CXX lockstep::dnnl GPU lockstep::cuda_headers)
 lockstep_part(comm USES base device PRIVATE MPI::MPI_C OpenMP::OpenMP_CXX GPU lockstep::cuda_headers)
-lockstep_part(data USES base device PRIVATE CURL::libcurl)
+lockstep_part(data USES base device PRIVATE CURL::libcurl PkgConfig::utf8proc crypto)
 lockstep_part(text USES base PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc)
 lockstep_part(nn USES base device kernels)
 lockstep_part(optim USES base device kernels)
 lockstep_part(models USES base device kernels data nn)
 lockstep_part(parallel USES base device kernels comm nn optim models)
-lockstep_part(tasks USES base data text nn models PRIVATE OpenMP::OpenMP_CXX)
+lockstep_part(tasks USES base data text nn models PRIVATE OpenMP::OpenMP_CXX PkgConfig::utf8proc)
 lockstep_part(checkpoint USES base device comm data PRIVATE HDF5::HDF5 MPI::MPI_C ZLIB::ZLIB)
 lockstep_part(report USES base)
 lockstep_part(config USES base data optim parallel tasks checkpoint PRIVATE yaml-cpp)
 lockstep_part(train
   USES base device kernels comm data text nn optim models parallel tasks checkpoint report config)
+
+# These let loops with square roots and selects vectorize. None of them reorders arithmetic.
+target_compile_options(lockstep_kernels PRIVATE
+  "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math;-ffp-contract=fast>")
 
 add_subdirectory(app)
 if(LOCKSTEP_TESTS)

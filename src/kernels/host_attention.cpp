@@ -1,0 +1,195 @@
+// Attention on the host. A task is one sequence and one key head; it takes a tile of queries at a
+// time against all the keys, so its memory is linear in the length.
+#include <omp.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "host_kernels.hpp"
+#include "host_lanes.hpp"
+#include "lockstep/base/range.hpp"
+#include "lockstep/kernels/attention.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr int tile_rows = 128;
+
+// Turns scores into dropped probabilities, and returns the log-sum-exp.
+float softmax_row(float* scores, int seen, RowMask mask) {
+  const float top = HostLanes::max(seen, [&](int j) { return scores[j]; });
+  const float total = HostLanes::sum(seen, [&](int j) {
+    const float weight = fast_exp(scores[j] - top);
+    scores[j] = weight * mask(j);
+    return weight;
+  });
+  const float inverse = 1 / total;
+  HostLanes::each(seen, [&](int j) { scores[j] *= inverse; });
+  return top + std::log(total);
+}
+
+// Turns scores into dropped probabilities, and `slopes` from their gradient into the scores':
+// dS = P (dP - sum(P dP)).
+void softmax_row_backward(float* scores, float* slopes, int seen, float log_sum, RowMask mask) {
+  const float expected = HostLanes::sum(seen, [&](int j) {
+    scores[j] = fast_exp(scores[j] - log_sum);
+    slopes[j] *= mask(j);
+    return scores[j] * slopes[j];
+  });
+  HostLanes::each(seen, [&](int j) {
+    slopes[j] = scores[j] * (slopes[j] - expected);
+    scores[j] *= mask(j);
+  });
+}
+
+class HeadTask {
+ public:
+  static int64_t scratch_size(const Attention& attention) {
+    int64_t longest = 0;
+    for (int64_t i = 0; i < attention.keys.count(); ++i) {
+      longest = std::max<int64_t>(longest, attention.keys.length(i));
+    }
+    const int64_t size = attention.head_size;
+    return ceil_div((4 * longest * size) + (2 * (longest + size) * tile_rows), 16) * 16;
+  }
+
+  HeadTask(const Attention& attention, int64_t task, InstructionSet set, float* scratch)
+      : a_(attention),
+        set_(set),
+        size_(a_.head_size),
+        key_head_(static_cast<int>(task % a_.key_heads)) {
+    const int64_t sequence = task / a_.key_heads;
+    queries_ = {a_.queries.offsets[sequence], a_.queries.offsets[sequence + 1]};
+    keys_ = {a_.keys.offsets[sequence], a_.keys.offsets[sequence + 1]};
+    const auto take = [&](int64_t count) { return std::exchange(scratch, scratch + count); };
+    for (float** head : {&key_, &value_, &d_key_, &d_value_}) *head = take(keys_.size() * size_);
+    for (float** tile : {&query_, &mixed_}) *tile = take(tile_rows * size_);
+    for (float** tile : {&scores_, &slopes_}) *tile = take(tile_rows * keys_.size());
+    load(a_.key, keys_, key_head_, key_);
+    load(a_.value, keys_, key_head_, value_);
+  }
+
+  void forward() {
+    each_tile([&](Range tile, int head, int width) {
+      each_row(tile, width, [&](int64_t token, int64_t at, int seen) {
+        a_.log_sums[(token * a_.heads) + head] =
+            softmax_row(scores_ + at, seen, a_.dropout.row(token, head));
+      });
+      sgemm(tile.size(), size_, width, 1, {scores_, width}, {value_, size_}, mixed_, size_, false);
+      store(mixed_, tile, head, a_.out);
+    });
+  }
+
+  void backward(const AttentionGradients& d) {
+    std::fill_n(d_key_, keys_.size() * size_, 0.0F);
+    std::fill_n(d_value_, keys_.size() * size_, 0.0F);
+    each_tile([&](Range tile, int head, int width) {
+      const int64_t rows = tile.size();
+      load(d.out, tile, head, mixed_);
+      sgemm(rows, width, size_, 1, {mixed_, size_}, {value_, size_, true}, slopes_, width, false);
+      each_row(tile, width, [&](int64_t token, int64_t at, int seen) {
+        softmax_row_backward(scores_ + at, slopes_ + at, seen,
+                             a_.log_sums[(token * a_.heads) + head], a_.dropout.row(token, head));
+        std::fill(slopes_ + at + seen, slopes_ + at + width, 0.0F);
+      });
+      sgemm(width, size_, rows, 1, {scores_, width, true}, {mixed_, size_}, d_value_, size_, true);
+      sgemm(width, size_, rows, a_.scale, {slopes_, width, true}, {query_, size_}, d_key_, size_,
+            true);
+      sgemm(rows, size_, width, a_.scale, {slopes_, width}, {key_, size_}, mixed_, size_, false);
+      store(mixed_, tile, head, d.query);
+    });
+    store(d_key_, keys_, key_head_, d.key);
+    store(d_value_, keys_, key_head_, d.value);
+  }
+
+ private:
+  int keys_seen_by(int64_t token) const {
+    return static_cast<int>(keys_.size() - (a_.causal ? queries_.end - 1 - token : 0));
+  }
+
+  // Calls body(tile, head, width) with the tile's queries loaded and its scores computed.
+  void each_tile(const auto& body) {
+    if (queries_.empty()) return;
+    const int group = a_.heads / a_.key_heads;
+    const int64_t step = ceil_div(queries_.size(), ceil_div(queries_.size(), tile_rows));
+    for (int head = key_head_ * group; head < (key_head_ + 1) * group; ++head) {
+      for (int64_t first = queries_.begin; first < queries_.end; first += step) {
+        const Range tile = queries_.within({first, first + step});
+        const int width = keys_seen_by(tile.end - 1);
+        load(a_.query, tile, head, query_);
+        sgemm(tile.size(), width, size_, a_.scale, {query_, size_}, {key_, size_, true}, scores_,
+              width, false);
+        body(tile, head, width);
+      }
+    }
+  }
+
+  // Calls body(token, where its scores begin, keys seen), and zeroes the scores of unseen keys.
+  void each_row(Range tile, int width, const auto& body) {
+    run_with(set_, [&] {
+      for (int64_t token = tile.begin; token < tile.end; ++token) {
+        const int64_t at = (token - tile.begin) * width;
+        const int seen = keys_seen_by(token);
+        body(token, at, seen);
+        std::fill(scores_ + at + seen, scores_ + at + width, 0.0F);
+      }
+    });
+  }
+
+  void* address(HeadRows rows, int64_t token, int head) const {
+    const int64_t element = (token * rows.stride) + (head * size_);
+    return static_cast<std::byte*>(rows.data) + (element * size_of(a_.dtype));
+  }
+
+  void load(HeadRows from, Range tokens, int head, float* to) const {
+    for (int64_t token = tokens.begin; token < tokens.end; ++token, to += size_) {
+      convert(address(from, token, head), a_.dtype, to, DType::f32, size_);
+    }
+  }
+
+  void store(const float* from, Range tokens, int head, HeadRows to) const {
+    for (int64_t token = tokens.begin; token < tokens.end; ++token, from += size_) {
+      convert(from, DType::f32, address(to, token, head), a_.dtype, size_);
+    }
+  }
+
+  const Attention& a_;
+  InstructionSet set_;
+  int64_t size_;
+  int key_head_;
+  Range queries_;
+  Range keys_;
+  float* key_ = nullptr;  // These four are [keys, head size].
+  float* value_ = nullptr;
+  float* d_key_ = nullptr;
+  float* d_value_ = nullptr;
+  float* query_ = nullptr;  // These two are [tile, head size].
+  float* mixed_ = nullptr;
+  float* scores_ = nullptr;  // These two are [tile, keys].
+  float* slopes_ = nullptr;
+};
+
+void run_heads(HostTarget target, const char* label, const Attention& attention, Scratch& scratch,
+               const auto& body) {
+  const int64_t each = HeadTask::scratch_size(attention);
+  float* const memory = scratch.take(each * omp_get_max_threads());
+  target.run_tasks(label, attention.queries.count() * attention.key_heads, [&](int64_t index) {
+    HeadTask task(attention, index, target.set, memory + (each * omp_get_thread_num()));
+    body(task);
+  });
+}
+
+}  // namespace
+
+void host_attend(HostTarget target, const Attention& attention, Scratch& scratch) {
+  run_heads(target, "attention_forward", attention, scratch,
+            [](HeadTask& task) { task.forward(); });
+}
+
+void host_attend_backward(HostTarget target, const Attention& attention,
+                          const AttentionGradients& gradients, Scratch& scratch) {
+  run_heads(target, "attention_backward", attention, scratch,
+            [&](HeadTask& task) { task.backward(gradients); });
+}
+
+}  // namespace lockstep
