@@ -1,0 +1,208 @@
+#include "lockstep/comm/communicator.hpp"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <thread>
+
+#include "lockstep/base/progress.hpp"
+#include "lockstep/base/wording.hpp"
+#include "lockstep/comm/mpi_handle.hpp"
+#include "lockstep/comm/mpi_runtime.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr int gather_tag = 1;
+
+// MPI counts are ints, so anything long goes in pieces.
+template <class T, class Action>
+void in_pieces(std::span<T> items, Action action) {
+  constexpr size_t piece = size_t{1} << 24;
+  for (size_t done = 0; done < items.size(); done += piece) {
+    action(items.data() + done, static_cast<int>(std::min(piece, items.size() - done)));
+  }
+}
+
+// A blocking call spins, and takes a core from the rank that it waits for. This spins only for as
+// long as ranks that arrive together need, then sleeps for a small part of the time waited so far.
+void wait_patiently(MPI_Request& request) {
+  constexpr double spin_seconds = 500e-6;
+  constexpr double longest_sleep = 2e-3;
+  const Stopwatch clock;
+  while (true) {
+    int done = 0;
+    check_mpi(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
+    if (done != 0) return;
+    if (const double waited = clock.seconds(); waited > spin_seconds) {
+      std::this_thread::sleep_for(
+          std::chrono::duration<double>(std::min(waited / 16, longest_sleep)));
+    }
+  }
+}
+
+std::vector<int64_t> sizes_of_all(const Communicator& ranks, int64_t mine) {
+  std::vector<int64_t> sizes(ranks.size());
+  MPI_Request request = MPI_REQUEST_NULL;
+  check_mpi(MPI_Iallgather(&mine, 1, MPI_INT64_T, sizes.data(), 1, MPI_INT64_T, ranks.handle().comm,
+                           &request),
+            "MPI_Iallgather");
+  wait_patiently(request);
+  return sizes;
+}
+
+std::vector<std::string> gather_sized(const Communicator& ranks, std::string_view bytes,
+                                      std::span<const int64_t> sizes) {
+  MPI_Comm comm = ranks.handle().comm;
+  if (!ranks.is_root()) {
+    in_pieces(std::span(bytes), [&](const char* data, int count) {
+      check_mpi(MPI_Send(data, count, MPI_BYTE, 0, gather_tag, comm), "MPI_Send");
+    });
+    return {};
+  }
+  std::vector<std::string> all(ranks.size());
+  all[0] = bytes;
+  for (int rank = 1; rank < ranks.size(); ++rank) {
+    all[rank].resize(sizes[rank]);
+    in_pieces(std::span(all[rank]), [&](char* data, int count) {
+      check_mpi(MPI_Recv(data, count, MPI_BYTE, rank, gather_tag, comm, MPI_STATUS_IGNORE),
+                "MPI_Recv");
+    });
+  }
+  return all;
+}
+
+void broadcast_sized(const Communicator& ranks, std::string& bytes, int64_t size) {
+  bytes.resize(size);
+  in_pieces(std::span(bytes), [&](char* data, int count) {
+    check_mpi(MPI_Bcast(data, count, MPI_BYTE, 0, ranks.handle().comm), "MPI_Bcast");
+  });
+}
+
+// A failure travels as its exit code in one byte, then its message. Success is the empty string.
+std::string pack_failure(int exit_code, std::string_view message) {
+  return static_cast<char>(exit_code) + std::string(message);
+}
+
+[[noreturn]] void throw_failure(const std::string& failure) {
+  throw AgreedError(static_cast<unsigned char>(failure.front()), failure.substr(1));
+}
+
+std::string failure_of(const std::function<void()>& work) {
+  try {
+    work();
+    return {};
+  } catch (const std::bad_alloc&) {
+    return pack_failure(exit_run_failure, "out of memory");
+  } catch (const std::exception& error) {
+    return pack_failure(exit_code_of(error), error.what());
+  } catch (...) {
+    return pack_failure(exit_run_failure, "an exception of unknown type was thrown");
+  }
+}
+
+// One failure for all: the first, with its rank and host unless every rank failed alike.
+std::string summarize(std::span<const std::string> failures, std::span<const std::string> hosts) {
+  const auto failed = [](const std::string& failure) { return !failure.empty(); };
+  const auto first = std::ranges::find_if(failures, failed);
+  if (std::ranges::count(failures, *first) == std::ssize(failures)) return *first;
+  const auto rank = first - failures.begin();
+  const auto others = std::ranges::count_if(failures, failed) - 1;
+  return pack_failure(
+      first->front(),
+      fmt::format(
+          "rank {} on {}: {}{}", rank, hosts[rank], first->substr(1),
+          others > 0 ? fmt::format(" ({} failed too)", counted(others, "other rank")) : ""));
+}
+
+}  // namespace
+
+std::string mpi_message(int code) {
+  std::array<char, MPI_MAX_ERROR_STRING> text{};
+  int length = 0;
+  if (MPI_Error_string(code, text.data(), &length) != MPI_SUCCESS) {
+    return fmt::format("MPI error {}", code);
+  }
+  return {text.data(), static_cast<size_t>(length)};
+}
+
+void check_mpi(int code, std::string_view call) {
+  if (code != MPI_SUCCESS) throw RunError("{} failed: {}", call, mpi_message(code));
+}
+
+Communicator::Communicator(std::unique_ptr<Handle> handle) : handle_(std::move(handle)) {
+  check_mpi(MPI_Comm_rank(handle_->comm, &rank_), "MPI_Comm_rank");
+  check_mpi(MPI_Comm_size(handle_->comm, &size_), "MPI_Comm_size");
+}
+
+Communicator::Communicator(Communicator&& other) noexcept = default;
+
+Communicator::~Communicator() {
+  if (handle_ && handle_->comm != MPI_COMM_WORLD) MPI_Comm_free(&handle_->comm);
+}
+
+void Communicator::agree(const std::function<void()>& local_work) const {
+  std::string failure = failure_of(local_work);
+  int any_failed = failure.empty() ? 0 : 1;
+  MPI_Request request = MPI_REQUEST_NULL;
+  check_mpi(MPI_Iallreduce(MPI_IN_PLACE, &any_failed, 1, MPI_INT, MPI_MAX, handle_->comm, &request),
+            "MPI_Iallreduce");
+  wait_patiently(request);
+  if (any_failed == 0) return;
+
+  const std::vector<std::string> failures = gather(failure);
+  const std::vector<std::string> hosts = gather(host_name());
+  if (is_root()) failure = summarize(failures, hosts);
+  broadcast(failure);
+  throw_failure(failure);
+}
+
+std::string Communicator::agree_on_root(const std::function<std::string()>& work) const {
+  std::string result;
+  std::string failure;
+  if (is_root()) failure = failure_of([&] { result = work(); });
+  broadcast(failure);
+  if (!failure.empty()) throw_failure(failure);
+  broadcast(result);
+  return result;
+}
+
+// MPI_Allreduce may round differently on different ranks, and branches are decided from these sums.
+void Communicator::sum(std::span<double> values) const {
+  in_pieces(values, [&](double* data, int count) {
+    check_mpi(MPI_Reduce(is_root() ? MPI_IN_PLACE : data, is_root() ? data : nullptr, count,
+                         MPI_DOUBLE, MPI_SUM, 0, handle_->comm),
+              "MPI_Reduce");
+    check_mpi(MPI_Bcast(data, count, MPI_DOUBLE, 0, handle_->comm), "MPI_Bcast");
+  });
+}
+
+std::vector<std::string> Communicator::gather(std::string_view bytes) const {
+  return gather_sized(*this, bytes, sizes_of_all(*this, std::ssize(bytes)));
+}
+
+std::vector<std::string> Communicator::all_gather(std::string_view bytes) const {
+  const std::vector<int64_t> sizes = sizes_of_all(*this, std::ssize(bytes));
+  std::vector<std::string> all = gather_sized(*this, bytes, sizes);
+  all.resize(size_);
+  for (int rank = 0; rank < size_; ++rank) broadcast_sized(*this, all[rank], sizes[rank]);
+  return all;
+}
+
+void Communicator::broadcast(std::string& bytes) const {
+  int64_t size = std::ssize(bytes);
+  MPI_Request request = MPI_REQUEST_NULL;
+  check_mpi(MPI_Ibcast(&size, 1, MPI_INT64_T, 0, handle_->comm, &request), "MPI_Ibcast");
+  wait_patiently(request);
+  broadcast_sized(*this, bytes, size);
+}
+
+Communicator Communicator::split_by_node() const {
+  auto node = std::make_unique<Handle>();
+  check_mpi(
+      MPI_Comm_split_type(handle_->comm, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &node->comm),
+      "MPI_Comm_split_type");
+  return Communicator(std::move(node));
+}
+
+}  // namespace lockstep
