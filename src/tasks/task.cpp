@@ -1,0 +1,34 @@
+#include "lockstep/tasks/task.hpp"
+
+#include <array>
+
+#include "lockstep/base/error.hpp"
+#include "lockstep/base/wording.hpp"
+#include "question_answering.hpp"
+
+namespace lockstep {
+namespace {
+
+struct Task {
+  std::string_view name;
+  decltype(&load_dataset) load;
+};
+
+constexpr std::array tasks{
+    Task{"question-answering", load_question_answering},
+};
+
+}  // namespace
+
+std::unique_ptr<Dataset> load_dataset(Split split, const TaskOptions& options,
+                                      const Tokenizer& tokenizer, const ModelLimits& limits,
+                                      Log& log) {
+  std::vector<std::string> names;
+  for (const Task& task : tasks) {
+    if (task.name == options.task) return task.load(split, options, tokenizer, limits, log);
+    names.emplace_back(task.name);
+  }
+  throw InputError("--task {} is not known; the tasks are: {}", options.task, join(names));
+}
+
+}  // namespace lockstep
