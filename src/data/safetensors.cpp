@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "is_there.hpp"
 #include "lockstep/base/error.hpp"
 #include "safetensors_header.hpp"
 #include "shard_index.hpp"
@@ -13,11 +14,6 @@ namespace {
 
 // Values converted at a time, so that loading needs little memory beyond the model's own.
 constexpr int64_t piece_count = int64_t{1} << 18;
-
-bool is_there(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
 
 class Safetensors final : public WeightSource {
  public:

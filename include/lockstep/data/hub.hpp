@@ -14,11 +14,17 @@ struct HubOptions {
   std::string cache_dir;
   std::string revision = "main";
   Secret token;
+  double retry_seconds = 1;  // The wait before a request is tried again. It doubles each time.
 };
 
-enum class ModelFiles : uint8_t { config, tokenizer, weights };
+enum class ModelFiles : uint8_t {
+  config,     // config.json
+  tokenizer,  // tokenizer.json, and the files of settings that go with it
+  weights,    // config.json, and the safetensors file or shards
+};
 
 // The folder that holds the wanted files of `name_or_path`. Call it on one rank only.
+// A local folder is returned whatever it holds: the reader of each file says what is missing.
 fs::path locate_model(const std::string& name_or_path, ModelFiles wanted, const HubOptions& options,
                       Log& log);
 

@@ -1,0 +1,202 @@
+#include "lockstep/data/hub.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <functional>
+#include <random>
+
+#include "hub_cache.hpp"
+#include "hub_client.hpp"
+#include "is_there.hpp"
+#include "lockstep/base/error.hpp"
+#include "lockstep/data/safetensors.hpp"
+#include "shard_index.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr std::array tokenizer_companions{"tokenizer_config.json", "special_tokens_map.json",
+                                          "added_tokens.json"};
+
+// The file that is asked for first. Its answer says which commit the rest are taken from.
+std::string leading_file(ModelFiles wanted) {
+  return wanted == ModelFiles::tokenizer ? "tokenizer.json" : "config.json";
+}
+
+// Goes through the wanted files of a snapshot; `obtain` says whether one is there, or could be
+// brought there. Returns the first that is needed and missing.
+std::optional<std::string> find_missing(ModelFiles wanted, const fs::path& snapshot,
+                                        const std::function<bool(const std::string&)>& obtain) {
+  if (!obtain(leading_file(wanted))) return leading_file(wanted);
+  if (wanted == ModelFiles::tokenizer) {
+    for (const char* companion : tokenizer_companions) obtain(companion);
+  }
+  if (wanted != ModelFiles::weights) return std::nullopt;
+  const std::string single(safetensors_name);
+  const std::string index(safetensors_index_name);
+  if (obtain(single)) return std::nullopt;
+  if (!obtain(index)) return single;
+  for (const auto& [shard, tensors] : read_shard_index(snapshot / index)) {
+    if (!obtain(shard)) return shard;
+  }
+  return std::nullopt;
+}
+
+// One revision of a model on the Hub, and its copy in the cache.
+class HubModel {
+ public:
+  HubModel(std::string name, std::string revision, const HubSettings& settings, Log& log)
+      : name_(std::move(name)),
+        revision_(std::move(revision)),
+        cache_(settings.cache, name_),
+        client_(settings, name_, log),
+        log_(log) {}
+
+  const HubCache& cache() const { return cache_; }
+
+  std::optional<std::string> missing_from_cache(ModelFiles wanted) const {
+    if (!cache_.commit_of(revision_)) return leading_file(wanted);
+    const fs::path folder = cached_snapshot();
+    return find_missing(wanted, folder, [&](const auto& file) { return is_there(folder / file); });
+  }
+
+  fs::path cached_snapshot() const {
+    return cache_.snapshot(cache_.commit_of(revision_).value_or(""));
+  }
+
+  // The revision moves last, so that a failed update leaves the cached copy in use.
+  void update_cache(ModelFiles wanted, Patience patience) const {
+    const Lookup leading = client_.look_up(revision_, leading_file(wanted), patience);
+    if (!leading.file && leading.surely_absent) fail_on_absent(leading_file(wanted));
+    if (!leading.file) {
+      throw InputError(
+          "{} is not a folder here, and {} has no such model or revision, or none with a {} (HTTP "
+          "404); check the spelling",
+          name_, client_.origin(), leading_file(wanted));
+    }
+    store(*leading.file);
+    const std::string& commit = leading.file->commit;
+    const auto missing = find_missing(wanted, cache_.snapshot(commit),
+                                      [&](const auto& file) { return obtain(commit, file); });
+    if (missing) fail_on_absent(*missing);
+    cache_.set_commit(revision_, commit);
+  }
+
+ private:
+  bool obtain(const std::string& commit, const std::string& file) const {
+    if (is_there(cache_.snapshot(commit) / file)) return true;
+    if (cache_.is_known_absent(commit, file)) return false;
+    Lookup lookup = client_.look_up(commit, file, Patience::retries);
+    if (lookup.surely_absent) cache_.mark_absent(commit, file);
+    if (!lookup.file) return false;
+    lookup.file->commit = commit;
+    store(*lookup.file);
+    return true;
+  }
+
+  void store(const RemoteFile& file) const {
+    const fs::path name = cache_.snapshot(file.commit) / file.name;
+    if (is_there(name)) return;
+    const DownloadLock lock(cache_.lock(file.etag), file.name, log_);
+    const fs::path blob = cache_.blob(file.etag);
+    if (!is_there(blob) && !is_there(name)) {
+      make_folders(blob.parent_path());
+      // Without a lock, two jobs must not share one partial file.
+      const std::string mark = lock.held() ? "" : fmt::format(".{:x}", std::random_device()());
+      const fs::path partial = blob.string() + mark + ".incomplete";
+      client_.download(file, partial);
+      rename_durably(partial, blob);
+    }
+    cache_.link(file.commit, file.name, file.etag);
+  }
+
+  [[noreturn]] void fail_on_absent(const std::string& file) const {
+    const bool convertible =
+        file == safetensors_name || file == leading_file(ModelFiles::tokenizer);
+    throw InputError(
+        "{} on {} has no {} at revision {}{}", name_, client_.origin(), file, revision_,
+        convertible ? "; load it in transformers, call save_pretrained and give that folder" : "");
+  }
+
+  std::string name_;
+  std::string revision_;
+  HubCache cache_;
+  HubClient client_;
+  Log& log_;
+};
+
+// "roberta-base" or "FacebookAI/roberta-base".
+bool is_hub_name(std::string_view name) {
+  const auto is_word = [](std::string_view word) {
+    const auto is_allowed = [](unsigned char c) {
+      return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
+    };
+    return !word.empty() && word[0] != '.' && std::ranges::all_of(word, is_allowed);
+  };
+  const size_t slash = name.find('/');
+  return is_word(name.substr(0, slash)) &&
+         (slash == std::string_view::npos || is_word(name.substr(slash + 1)));
+}
+
+void check_revision(const std::string& revision) {
+  if (revision.empty() || revision[0] == '/' || revision.find("..") != std::string::npos) {
+    throw InputError("the revision \"{}\" is not a branch, a tag or a commit", revision);
+  }
+}
+
+// "output/checkpoint-500" is a mistyped path, not a model of the user "output".
+void refuse_mistyped_path(const fs::path& name, const HubCache& cache) {
+  std::error_code ignored;
+  if (!fs::is_directory(name.parent_path(), ignored) || is_there(cache.folder())) return;
+  throw InputError(
+      "{}: no such folder; for the Hub's model of that name, run where there is no folder \"{}\"",
+      name.string(), name.parent_path().string());
+}
+
+fs::path locate_on_hub(const std::string& name, ModelFiles wanted, const HubOptions& options,
+                       Log& log) {
+  check_revision(options.revision);
+  const HubSettings settings = read_hub_settings(options);
+  const HubModel model(name, options.revision, settings, log);
+  refuse_mistyped_path(name, model.cache());
+  const std::optional<std::string> missing = model.missing_from_cache(wanted);
+  const auto lack = [&] {
+    return fmt::format("{} is not a folder here, and its {} (revision {}) is not in the cache {}",
+                       name, missing.value_or(""), options.revision, settings.cache.string());
+  };
+  if (!settings.offline_by.empty()) {
+    if (missing) throw InputError("{}; {} forbids a download", lack(), settings.offline_by);
+    return model.cached_snapshot();
+  }
+  try {
+    model.update_cache(wanted, missing ? Patience::retries : Patience::one_quick_try);
+  } catch (const Error& error) {
+    if (missing && error.exit_code() == exit_bad_input) throw;
+    if (missing) throw RunError("{}. The download failed: {}", lack(), error.what());
+    log.info("using the cached copy of {}: {}", name, error.what());
+  }
+  return model.cached_snapshot();
+}
+
+}  // namespace
+
+fs::path locate_model(const std::string& name_or_path, ModelFiles wanted, const HubOptions& options,
+                      Log& log) {
+  if (name_or_path.empty()) throw InputError("the model's name is empty");
+  std::error_code failure;
+  const fs::file_status status = fs::status(name_or_path, failure);
+  if (fs::is_directory(status)) return name_or_path;
+  if (fs::exists(status)) {
+    throw InputError("{}: this is a file; give the folder that holds the model", name_or_path);
+  }
+  if (is_hub_name(name_or_path)) return locate_on_hub(name_or_path, wanted, options, log);
+  if (name_or_path.find("://") != std::string::npos) {
+    throw InputError("give a model by its name, such as FacebookAI/roberta-base, not by its URL");
+  }
+  throw InputError(
+      "{}: {}", name_or_path,
+      status.type() == fs::file_type::not_found ? "no such folder" : failure.message());
+}
+
+}  // namespace lockstep

@@ -1,0 +1,81 @@
+#include "hub_cache.hpp"
+
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "is_there.hpp"
+#include "lockstep/base/error.hpp"
+
+namespace lockstep {
+namespace {
+
+std::string folder_name(std::string model) {
+  if (const size_t slash = model.find('/'); slash != std::string::npos)
+    model.replace(slash, 1, "--");
+  return "models--" + model;
+}
+
+File open_lock_file(const fs::path& path) {
+  make_folders(path.parent_path());
+  // In a shared cache the file may be another user's.
+  return is_there(path) && access(path.c_str(), W_OK) != 0 ? File::open(path) : File::update(path);
+}
+
+}  // namespace
+
+bool is_commit_hash(std::string_view text) {
+  return text.size() == 40 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+HubCache::HubCache(const fs::path& root, const std::string& model)
+    : folder_(root / folder_name(model)), locks_(root / ".locks" / folder_name(model)) {}
+
+std::optional<std::string> HubCache::commit_of(const std::string& revision) const {
+  if (is_commit_hash(revision)) return revision;
+  std::string commit;
+  std::ifstream(folder_ / "refs" / revision) >> commit;
+  return is_commit_hash(commit) ? std::optional(commit) : std::nullopt;
+}
+
+void HubCache::set_commit(const std::string& revision, const std::string& commit) const {
+  if (commit_of(revision) == commit) return;
+  const fs::path ref = folder_ / "refs" / revision;
+  make_folders(ref.parent_path());
+  write_file(ref, commit);
+}
+
+bool HubCache::is_known_absent(const std::string& commit, const std::string& file) const {
+  return is_there(folder_ / ".no_exist" / commit / file);
+}
+
+// The mark only saves a request, so a cache that is read-only does without it.
+void HubCache::mark_absent(const std::string& commit, const std::string& file) const {
+  const fs::path marks = folder_ / ".no_exist" / commit;
+  std::error_code ignored;
+  fs::create_directories(marks, ignored);
+  const std::ofstream mark(marks / file);
+}
+
+void HubCache::link(const std::string& commit, const std::string& file,
+                    const std::string& etag) const {
+  const fs::path name = snapshot(commit) / file;
+  if (is_there(name)) return;
+  make_folders(name.parent_path());
+  std::error_code failure;
+  fs::remove(name, failure);  // A link whose blob was deleted.
+  fs::create_symlink(fs::path("../../blobs") / etag, name, failure);
+  // On a file system without links, huggingface_hub too keeps the file itself in the snapshot.
+  if (failure && !is_there(name)) rename_durably(blob(etag), name);
+}
+
+DownloadLock::DownloadLock(const fs::path& path, const std::string& what, Log& log)
+    : file_(open_lock_file(path)) {
+  if (flock(file_.descriptor(), LOCK_EX | LOCK_NB) == 0) return;
+  held_ = errno == EWOULDBLOCK;
+  if (held_) log.info("waiting for another job that is downloading {}", what);
+  while (held_ && flock(file_.descriptor(), LOCK_EX) != 0) held_ = errno == EINTR;
+}
+
+}  // namespace lockstep

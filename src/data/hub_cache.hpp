@@ -1,0 +1,51 @@
+// One model's part of the Hugging Face cache, laid out as huggingface_hub lays it out.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "lockstep/base/files.hpp"
+#include "lockstep/base/log.hpp"
+
+namespace lockstep {
+
+bool is_commit_hash(std::string_view text);
+
+class HubCache {
+ public:
+  HubCache(const fs::path& root, const std::string& model);
+
+  const fs::path& folder() const { return folder_; }
+  // A commit's files by name, each a link to the blob with its contents.
+  fs::path snapshot(const std::string& commit) const { return folder_ / "snapshots" / commit; }
+  fs::path blob(const std::string& etag) const { return folder_ / "blobs" / etag; }
+  fs::path lock(const std::string& etag) const { return locks_ / (etag + ".lock"); }
+
+  // The commit that a branch or tag led to when it was last looked up.
+  std::optional<std::string> commit_of(const std::string& revision) const;
+  void set_commit(const std::string& revision, const std::string& commit) const;
+
+  bool is_known_absent(const std::string& commit, const std::string& file) const;
+  void mark_absent(const std::string& commit, const std::string& file) const;
+
+  void link(const std::string& commit, const std::string& file, const std::string& etag) const;
+
+ private:
+  fs::path folder_;
+  fs::path locks_;
+};
+
+// Keeps other jobs, huggingface_hub's too, from downloading the same blob. Waits for its turn.
+class DownloadLock {
+ public:
+  DownloadLock(const fs::path& path, const std::string& what, Log& log);
+  // False on a file system that has no locks.
+  bool held() const { return held_; }
+
+ private:
+  File file_;
+  bool held_ = true;
+};
+
+}  // namespace lockstep
