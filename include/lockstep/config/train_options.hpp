@@ -101,4 +101,7 @@ TrainOptions parse_train_options(const std::vector<std::string>& arguments, int 
 // The text of `lockstep train --help`.
 std::string train_help();
 
+// The text of `lockstep train --help=markdown`, which is docs/options.md.
+std::string train_reference();
+
 }  // namespace lockstep

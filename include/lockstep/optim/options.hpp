@@ -26,6 +26,8 @@ enum class ScheduleKind : uint8_t {
   cosine,
   cosine_with_restarts,
   cosine_with_min_lr,
+  cosine_warmup_with_min_lr,
+  warmup_stable_decay,
   polynomial,
   inverse_sqrt,
   constant,
@@ -35,11 +37,30 @@ enum class ScheduleKind : uint8_t {
   deepspeed_warmup_cosine,
 };
 
+// The shape of a rise or a fall.
+enum class Curve : uint8_t { linear, cosine, one_minus_sqrt, log };
+
+// What is left unset takes the default of the schedule's kind.
 struct ScheduleOptions {
   ScheduleKind kind = ScheduleKind::linear;
   double learning_rate = 5e-5;
   double warmup_steps = 0;  // Below 1, a share of all steps.
-  double warmup_ratio = 0;
+  double warmup_ratio = 0;  // Used when warmup_steps is 0.
+
+  std::optional<Curve> warmup_curve;
+  std::optional<double> warmup_start_share;  // Of learning_rate.
+  std::optional<double> min_lr;              // Where the fall ends; DeepSpeed also starts there.
+  std::optional<double> min_lr_share;        // The same, as a share of learning_rate.
+  std::optional<double> cycles;
+  double power = 1;                     // polynomial
+  std::optional<int64_t> timescale;     // inverse_sqrt
+  std::optional<int64_t> stable_steps;  // warmup_stable_decay, as are the next two
+  int64_t decay_steps = 0;
+  Curve decay_curve = Curve::cosine;
+
+  // Numbers from a DeepSpeed config that can be checked only once the run's length is known.
+  std::optional<int64_t> stated_total_steps;
+  std::optional<int64_t> stated_warmup_steps;
 };
 
 }  // namespace lockstep

@@ -1,0 +1,160 @@
+#include "command_line.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+
+#include "documents.hpp"
+#include "lockstep/base/error.hpp"
+#include "lockstep/base/wording.hpp"
+
+namespace lockstep {
+namespace {
+
+// Word processors and web pages turn two hyphens into one of these.
+bool begins_with_long_dash(std::string_view word) {
+  return word.starts_with("–") || word.starts_with("—");
+}
+
+bool is_flag(std::string_view word) {
+  if (begins_with_long_dash(word)) return true;
+  if (word.size() < 2 || word[0] != '-') return false;
+  return word[1] != '.' && std::isdigit(static_cast<unsigned char>(word[1])) == 0;
+}
+
+class ArgumentReader {
+ public:
+  ArgumentReader(const OptionTable& table, std::vector<std::string>& notes) : notes_(notes) {
+    for (const Option& option : table.options()) {
+      by_name_.emplace(option.name, &option);
+      for (const std::string& name : option.other_names) by_name_.emplace(name, &option);
+    }
+  }
+
+  void read_file(const std::string& path) {
+    for (Setting& setting : read_flag_file(path)) {
+      if (setting.name.starts_with('_')) continue;  // A comment, or Trainer's own _n_gpu.
+      if (setting.name.starts_with("--")) setting.name.erase(0, 2);
+      const Option& option = find(setting);
+      keep(option, std::move(setting));
+    }
+  }
+
+  void read_flags(const std::vector<std::string>& words, size_t next) {
+    std::string previous;
+    while (next < words.size()) {
+      Setting setting = read_flag(words[next], next, previous);
+      ++next;
+      const Option& option = find(setting);
+      if (setting.words.empty() && !setting.negated) {
+        while (next < words.size() && !is_flag(words[next]) &&
+               (setting.words.empty() || option.form == Form::list)) {
+          setting.words.push_back(words[next++]);
+        }
+      }
+      if (setting.words.empty()) {
+        if (option.form != Form::boolean && option.form != Form::secret) {
+          throw InputError("{} needs a value", setting.label());
+        }
+        setting.words = {"true"};
+      }
+      setting.is_list = setting.words.size() > 1;
+      previous = setting.label();
+      keep(option, std::move(setting));
+    }
+  }
+
+  Given take() { return std::move(given_); }
+
+ private:
+  // A word that is not a flag is never quoted: it may be a token whose flag was mistyped.
+  static Setting read_flag(const std::string& word, size_t index, const std::string& previous) {
+    const std::string place = fmt::format("argument {}{}", index + 1,
+                                          previous.empty() ? "" : ", after " + previous + ",");
+    if (!is_flag(word)) {
+      throw InputError("{} is {}", place,
+                       index == 0 ? "neither a flag nor a .json or .yaml file of flags"
+                                  : "neither a flag nor a value that belongs to one");
+    }
+    if (!word.starts_with("--")) {
+      throw InputError("{} begins with {}; a flag begins with two hyphens", place,
+                       begins_with_long_dash(word) ? "a long dash" : "one hyphen");
+    }
+    const size_t equals = word.find('=');
+    if (equals == std::string::npos) return {.name = word.substr(2)};
+    return {.name = word.substr(2, equals - 2), .words = {word.substr(equals + 1)}};
+  }
+
+  // Also gives `setting` its full name.
+  const Option& find(Setting& setting) const {
+    std::string name = setting.name;
+    std::ranges::replace(name, '-', '_');
+    auto found = by_name_.find(name);
+    if (found == by_name_.end() && name.starts_with("no_")) {
+      found = by_name_.find(name.substr(3));
+      setting.negated = found != by_name_.end() && found->second->form == Form::boolean;
+      if (!setting.negated) found = by_name_.end();
+    }
+    if (found != by_name_.end()) {
+      setting.name = name;
+      return *found->second;
+    }
+    const Option* option = setting.origin.empty() ? complete(name) : nullptr;
+    if (option == nullptr) refuse_unknown(setting);
+    setting.name = option->name;
+    return *option;
+  }
+
+  const Option* complete(const std::string& prefix) const {
+    std::set<const Option*> options;
+    std::vector<std::string> flags;
+    for (const auto& [name, option] : by_name_) {
+      if (!prefix.empty() && name.starts_with(prefix) && options.insert(option).second) {
+        flags.push_back("--" + name);
+      }
+    }
+    if (options.size() > 1) throw InputError("--{} could be any of {}", prefix, join(flags, 8));
+    return options.empty() ? nullptr : *options.begin();
+  }
+
+  [[noreturn]] void refuse_unknown(const Setting& setting) const {
+    std::vector<std::string> names;
+    names.reserve(by_name_.size());
+    for (const auto& entry : by_name_) names.push_back(entry.first);
+    const std::string name = name_without_value(setting.name);
+    const bool on_command_line = setting.origin.empty();
+    std::string hint =
+        suggestion(name.substr(0, name.find("...")), names, on_command_line ? "--" : "");
+    if (hint.empty()) hint = "; --help lists the options";
+    if (on_command_line) throw InputError("unknown option --{}{}", name, hint);
+    throw InputError("{}: unknown option \"{}\"{}", setting.origin, name, hint);
+  }
+
+  void keep(const Option& option, Setting setting) {
+    if (const auto earlier = given_.find(option.name); earlier != given_.end()) {
+      const Setting& old = earlier->second;
+      if (!old.origin.empty() && (old.words != setting.words || old.negated != setting.negated)) {
+        notes_.push_back(fmt::format("{} overrides {}", setting.label(), old.label()));
+      }
+      given_.erase(earlier);
+    }
+    if (!setting.is_none() || !option.takes_none) given_.emplace(option.name, std::move(setting));
+  }
+
+  std::map<std::string, const Option*> by_name_;
+  std::vector<std::string>& notes_;
+  Given given_;
+};
+
+}  // namespace
+
+Given read_arguments(const std::vector<std::string>& arguments, const OptionTable& table,
+                     std::vector<std::string>& notes) {
+  ArgumentReader reader(table, notes);
+  const bool has_file = !arguments.empty() && !is_flag(arguments[0]) && is_flag_file(arguments[0]);
+  if (has_file) reader.read_file(arguments[0]);
+  reader.read_flags(arguments, has_file ? 1 : 0);
+  return reader.take();
+}
+
+}  // namespace lockstep

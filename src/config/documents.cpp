@@ -1,0 +1,123 @@
+#include "documents.hpp"
+
+#include <yaml-cpp/yaml.h>
+
+#include "lockstep/base/error.hpp"
+#include "lockstep/base/json.hpp"
+
+namespace lockstep {
+namespace {
+
+// No config is deeper, and a YAML alias can make a node its own child.
+constexpr int deepest = 16;
+
+void check_depth(const Json& value, const std::string& origin, int depth = 0) {
+  if (depth > deepest) throw InputError("{}: the values are nested too deeply", origin);
+  if (!value.is_structured()) return;
+  for (const Json& child : value) check_depth(child, origin, depth + 1);
+}
+
+std::string word_of(const Json& value) {
+  if (value.is_null()) return "None";
+  if (value.is_string()) return value.get<std::string>();
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Setting setting_of(const std::string& name, const Json& value, const std::string& origin) {
+  Setting setting{.name = name, .origin = origin, .is_list = value.is_array()};
+  if (!setting.is_list) {
+    setting.words = {word_of(value)};
+    return setting;
+  }
+  for (const Json& item : value) setting.words.push_back(word_of(item));
+  return setting;
+}
+
+// Scalars stay text, and the option decides what they mean: so `no` is a strategy as well as false.
+Json json_of(const YAML::Node& node, const std::string& origin, int depth = 0) {
+  if (depth > deepest) throw InputError("{}: the values are nested too deeply", origin);
+  if (node.IsScalar()) return node.Scalar();
+  Json value;
+  if (node.IsSequence()) {
+    value = Json::array();
+    for (const auto& item : node) value.push_back(json_of(item, origin, depth + 1));
+  } else if (node.IsMap()) {
+    value = Json::object();
+    for (const auto& item : node) {
+      value[item.first.Scalar()] = json_of(item.second, origin, depth + 1);
+    }
+  }
+  return value;
+}
+
+std::vector<YAML::Node> parse_yaml(const std::string& path) {
+  try {
+    return YAML::LoadAll(read_file(path));
+  } catch (const YAML::Exception& error) {
+    // After a colon the library quotes the text, which may be a token.
+    throw InputError("{}, line {}, column {}: not valid YAML: {}", path, error.mark.line + 1,
+                     error.mark.column + 1, error.msg.substr(0, error.msg.find(':')));
+  }
+}
+
+std::vector<Setting> read_yaml(const std::string& path) {
+  std::vector<Setting> settings;
+  const auto place_of = [&](const YAML::Node& node) {
+    return fmt::format("{}, line {}", path, node.Mark().line + 1);
+  };
+  for (const YAML::Node& document : parse_yaml(path)) {
+    if (document.IsNull()) continue;
+    if (!document.IsMap()) {
+      throw InputError("{}: expected lines of the form `name: value`", place_of(document));
+    }
+    for (const auto& item : document) {
+      const std::string origin = place_of(item.first);
+      settings.push_back(setting_of(item.first.Scalar(), json_of(item.second, origin), origin));
+    }
+  }
+  return settings;
+}
+
+void add_leaves(const Json& object, const std::string& prefix, const std::string& origin,
+                std::vector<Setting>& leaves) {
+  for (const auto& [key, value] : object.items()) {
+    if (value.is_object()) {
+      add_leaves(value, prefix + key + ".", origin, leaves);
+    } else if (!value.is_null()) {
+      leaves.push_back(setting_of(prefix + key, value, origin));
+    }
+  }
+}
+
+}  // namespace
+
+bool is_flag_file(const std::string& path) {
+  return path.ends_with(".json") || path.ends_with(".yaml") || path.ends_with(".yml");
+}
+
+std::vector<Setting> read_flag_file(const std::string& path) {
+  if (!path.ends_with(".json")) return read_yaml(path);
+  const Json object = read_json_object(path);
+  check_depth(object, path);
+  std::vector<Setting> settings;
+  for (const auto& [key, value] : object.items()) settings.push_back(setting_of(key, value, path));
+  return settings;
+}
+
+std::vector<Setting> read_leaves(const Setting& setting) {
+  const std::string text = setting.path();
+  const size_t first = text.find_first_not_of(" \t\r\n");
+  if (first == std::string::npos) return {};
+  const bool is_inline = text[first] == '{';
+  if (std::error_code ignored; !is_inline && !fs::exists(text, ignored)) {
+    setting.refuse("there is no such file, and inline JSON would begin with {");
+  }
+  const std::string origin = is_inline ? setting.label() : text;
+  const Json object = is_inline ? parse_json(text, origin) : read_json_object(text);
+  check_depth(object, origin);
+  std::vector<Setting> leaves;
+  add_leaves(object, "", origin, leaves);
+  return leaves;
+}
+
+}  // namespace lockstep

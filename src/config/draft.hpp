@@ -1,0 +1,50 @@
+// The options of `train` while they are being read, and the steps that fill them in.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "lockstep/config/train_options.hpp"
+#include "option_table.hpp"
+
+namespace lockstep {
+
+struct Draft {
+  TrainOptions options;
+  Given given;
+  // Flags whose meaning depends on others.
+  std::optional<bool> greater_is_better;
+  bool use_cpu = false;
+
+  // Null if the user did not give it.
+  const Setting* find(std::string_view name) const {
+    const auto found = given.find(name);
+    return found == given.end() ? nullptr : &found->second;
+  }
+
+  // Notes those of `names` that were given, and forgets them, so that none is noted twice.
+  void note_no_effect(std::initializer_list<const char*> names, std::string_view why) {
+    for (const std::string name : names) {
+      if (given.erase(name) > 0) options.notes.push_back(no_effect_note("--" + name, why));
+    }
+  }
+};
+
+// Every option of `train`, bound to `draft`.
+OptionTable train_table(Draft& draft);
+
+// The part of that table that is Trainer's alone: options without effect, and refused ones.
+void add_foreign_options(OptionTable& table);
+
+// --optim and --lr_scheduler_type, and the arguments of each.
+void read_optimizer_name(const Setting& setting, TrainOptions& options);
+void read_schedule_name(const Setting& setting, ScheduleOptions& schedule);
+void read_optimizer_arguments(Draft& draft);
+void read_schedule_arguments(Draft& draft);
+
+int64_t read_zero_stage(const Setting& setting);
+
+// Merges the config that --deepspeed gives into the flags.
+void merge_deepspeed(const Setting& config, int ranks, Draft& draft);
+
+}  // namespace lockstep

@@ -1,0 +1,107 @@
+#include "option_table.hpp"
+
+#include "lockstep/base/error.hpp"
+
+namespace lockstep {
+
+Option& OptionTable::custom(const char* name, std::string value_name, std::string fallback,
+                            std::string help, Option::Apply apply) {
+  options_.push_back({.name = name,
+                      .section = section_,
+                      .value_name = std::move(value_name),
+                      .fallback = std::move(fallback),
+                      .help = std::move(help),
+                      .apply = std::move(apply)});
+  return last();
+}
+
+Option& OptionTable::add(const char* name, bool& target, const char* help) {
+  custom(name, "", target ? "true" : "", help,
+         [&target](const Setting& setting) { target = setting.boolean(); });
+  last().form = Form::boolean;
+  return last();
+}
+
+Option& OptionTable::add(const char* name, std::optional<bool>& target, const char* help) {
+  custom(name, "BOOL", "", help, [&target](const Setting& setting) { target = setting.boolean(); });
+  last().form = Form::boolean;
+  return last();
+}
+
+Option& OptionTable::add(const char* name, int64_t& target, Bounds bounds, const char* help) {
+  custom(name, "N", std::to_string(target), help,
+         [&target, bounds](const Setting& setting) { target = setting.integer(bounds); });
+  last().takes_none = target == 0;
+  return last();
+}
+
+Option& OptionTable::add(const char* name, std::optional<int64_t>& target, Bounds bounds,
+                         const char* help) {
+  return custom(name, "N", "", help,
+                [&target, bounds](const Setting& setting) { target = setting.integer(bounds); });
+}
+
+Option& OptionTable::add(const char* name, double& target, Bounds bounds, const char* help) {
+  custom(name, "X", fmt::format("{}", target), help,
+         [&target, bounds](const Setting& setting) { target = setting.real(bounds); });
+  last().takes_none = target == 0;
+  return last();
+}
+
+Option& OptionTable::text(const char* name, std::string& target, const char* help) {
+  return custom(name, "TEXT", target, help,
+                [&target](const Setting& setting) { target = setting.text(); });
+}
+
+Option& OptionTable::path(const char* name, std::string& target, const char* help) {
+  return custom(name, "PATH", target, help,
+                [&target](const Setting& setting) { target = setting.path(); });
+}
+
+Option& OptionTable::add_marked(std::string_view name, Standing standing, const char* why) {
+  Form form = Form::one;
+  if (name.ends_with('?')) form = Form::boolean;
+  if (name.ends_with('*')) form = Form::list;
+  if (form != Form::one) name.remove_suffix(1);
+  options_.push_back({.name = std::string(name), .form = form, .standing = standing, .help = why});
+  return last();
+}
+
+void OptionTable::no_effect(std::initializer_list<std::string_view> names, const char* why) {
+  for (const std::string_view name : names) add_marked(name, Standing::no_effect, why);
+}
+
+void OptionTable::refused(std::initializer_list<std::string_view> names, const char* neutral,
+                          const char* why) {
+  for (const std::string_view name : names) {
+    add_marked(name, Standing::refused, why).fallback = neutral;
+  }
+}
+
+void OptionTable::apply(const Given& given, std::vector<std::string>& notes) const {
+  std::vector<std::string> problems;
+  for (const Option& option : options_) {
+    const auto found = given.find(option.name);
+    if (found == given.end()) continue;
+    const Setting& setting = found->second;
+    try {
+      if (option.form == Form::boolean) setting.boolean();
+      if (option.apply) option.apply(setting);
+      if (option.standing == Standing::refused && !setting.means(option.fallback)) {
+        setting.refuse(option.help);
+      }
+      if (option.standing == Standing::no_effect) {
+        notes.push_back(no_effect_note("--" + option.name, option.help));
+      }
+    } catch (const InputError& error) {
+      problems.emplace_back(error.what());
+    }
+  }
+  throw_if_any(problems);
+}
+
+std::string no_effect_note(std::string_view name, std::string_view why) {
+  return fmt::format("{} has no effect here: {}", name, why);
+}
+
+}  // namespace lockstep

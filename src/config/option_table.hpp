@@ -1,0 +1,95 @@
+// Options, each declared once and bound to the variable that it sets. Parsing, --help and the
+// reference page all read the same table.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "setting.hpp"
+
+namespace lockstep {
+
+// How many words follow the flag. The values of a secret are never shown.
+enum class Form : uint8_t { boolean, one, list, secret };
+
+enum class Standing : uint8_t { honoured, no_effect, refused };
+
+struct Option {
+  using Apply = std::function<void(const Setting&)>;
+
+  std::string name;
+  std::vector<std::string> other_names;
+  Form form = Form::one;
+  Standing standing = Standing::honoured;
+  std::string section;
+  std::string value_name;  // "N", "PATH", "no|steps|epoch"
+  std::string fallback;    // The default; for a refused option, the value that is accepted.
+  std::string help;        // Or why it has no effect, or is refused.
+  bool takes_none = true;  // None stands for the default.
+  Apply apply;
+
+  Option& also(std::string other_name) {
+    other_names.push_back(std::move(other_name));
+    return *this;
+  }
+};
+
+// The last setting of each option that the user gave, under the option's own name.
+using Given = std::map<std::string, Setting, std::less<>>;
+
+// A variable's value when it is bound is the option's default. The reference that a declaration
+// returns is good until the next one.
+class OptionTable {
+ public:
+  void section(std::string title) { section_ = std::move(title); }
+
+  Option& add(const char* name, bool& target, const char* help);
+  Option& add(const char* name, std::optional<bool>& target, const char* help);
+  Option& add(const char* name, int64_t& target, Bounds bounds, const char* help);
+  Option& add(const char* name, std::optional<int64_t>& target, Bounds bounds, const char* help);
+  Option& add(const char* name, double& target, Bounds bounds, const char* help);
+  Option& text(const char* name, std::string& target, const char* help);
+  Option& path(const char* name, std::string& target, const char* help);
+  Option& custom(const char* name, std::string value_name, std::string fallback, std::string help,
+                 Option::Apply apply = {});
+
+  // `words` are in the order of the enumerators.
+  template <class Enum>
+  Option& choice(const char* name, Enum& target, const std::vector<std::string>& words,
+                 const char* help) {
+    std::string value_name;
+    for (const std::string& word : words) value_name += (value_name.empty() ? "" : "|") + word;
+    return custom(name, value_name, words[static_cast<size_t>(target)], help,
+                  [&target, words](const Setting& setting) {
+                    target = static_cast<Enum>(setting.choice(words));
+                  });
+  }
+
+  // Each name is a flag's, then "?" if it is a boolean or "*" if it takes a list.
+  void no_effect(std::initializer_list<std::string_view> names, const char* why);
+  // Any value but `neutral` is an error. An empty one stands for "not set".
+  void refused(std::initializer_list<std::string_view> names, const char* neutral, const char* why);
+  Option& last() { return options_.back(); }
+
+  const std::vector<Option>& options() const { return options_; }
+
+  // Sets the variables, and adds a note for each option without effect. One error lists every
+  // value that is refused.
+  void apply(const Given& given, std::vector<std::string>& notes) const;
+
+ private:
+  Option& add_marked(std::string_view name, Standing standing, const char* why);
+
+  std::vector<Option> options_;
+  std::string section_;
+};
+
+// "NAME has no effect here: WHY"
+std::string no_effect_note(std::string_view name, std::string_view why);
+
+}  // namespace lockstep

@@ -1,0 +1,139 @@
+// Puts the sources of options together, and checks the options against each other.
+#include "lockstep/config/train_options.hpp"
+
+#include <algorithm>
+
+#include "command_line.hpp"
+#include "draft.hpp"
+#include "lockstep/base/error.hpp"
+
+namespace lockstep {
+namespace {
+
+void settle_interval(Draft& draft, const Interval& interval, const char* strategy_flag,
+                     const char* steps_flag) {
+  if (interval.strategy != Strategy::steps) {
+    draft.note_no_effect({steps_flag}, fmt::format("--{} is not steps", strategy_flag));
+  } else if (interval.steps == 0) {
+    throw InputError("--{} steps needs --{} above 0", strategy_flag, steps_flag);
+  }
+}
+
+void settle_intervals(Draft& draft) {
+  TrainOptions& options = draft.options;
+  if (draft.find("eval_steps") == nullptr || options.evaluation.steps == 0) {
+    options.evaluation.steps = options.logging.steps;
+    // It has this effect, whatever the logging strategy is.
+    if (options.evaluation.strategy == Strategy::steps) draft.given.erase("logging_steps");
+  }
+  settle_interval(draft, options.logging, "logging_strategy", "logging_steps");
+  settle_interval(draft, options.evaluation, "eval_strategy", "eval_steps");
+  settle_interval(draft, options.saving, "save_strategy", "save_steps");
+  if (options.evaluation.strategy == Strategy::no && options.eval_delay > 0) {
+    draft.note_no_effect({"eval_delay"}, "there is no --eval_strategy");
+  }
+  if (options.evaluation.strategy != Strategy::no || options.eval_on_start) options.do_eval = true;
+}
+
+void settle_actions(Draft& draft) {
+  const TrainOptions& options = draft.options;
+  if (!options.do_train && !options.do_eval && !options.do_predict) {
+    throw InputError("there is nothing to do: give --do_train, --do_eval or --do_predict");
+  }
+  if (options.model.model_name_or_path.empty() && options.model.config_name.empty()) {
+    throw InputError("give --model_name_or_path, or --config_name to start from random weights");
+  }
+  const auto settle_file = [&](bool wanted, const char* action, const char* work, const char* flag,
+                               const std::string& file) {
+    if (wanted && file.empty()) throw InputError("{} needs --{}", work, flag);
+    if (!wanted) draft.note_no_effect({flag}, fmt::format("--{} is not given", action));
+  };
+  const TaskOptions& task = options.task;
+  settle_file(options.do_train, "do_train", "training", "train_file", task.train_file);
+  settle_file(options.do_eval, "do_eval", "evaluation", "validation_file", task.validation_file);
+  settle_file(options.do_predict, "do_predict", "prediction", "test_file", task.test_file);
+}
+
+void settle_best_model(Draft& draft) {
+  TrainOptions& options = draft.options;
+  BestModelOptions& best = options.best;
+  if (best.metric.starts_with("eval_")) best.metric.erase(0, 5);
+  if (best.load_best_model_at_end && best.metric.empty()) best.metric = "loss";
+  best.greater_is_better =
+      draft.greater_is_better.value_or(!best.metric.empty() && !best.metric.ends_with("loss"));
+
+  const bool evaluates = options.evaluation.strategy != Strategy::no;
+  const auto require_metric = [&](bool wanted, std::string_view who) {
+    if (!wanted || !options.do_train) return;
+    if (!evaluates) throw InputError("{} needs --eval_strategy steps or epoch", who);
+    if (best.metric.empty()) throw InputError("{} needs --metric_for_best_model", who);
+  };
+  require_metric(best.load_best_model_at_end, "--load_best_model_at_end");
+  require_metric(best.early_stopping_patience > 0, "--early_stopping_patience");
+  require_metric(options.saving.strategy == Strategy::best, "--save_strategy best");
+
+  if (!options.do_train || !evaluates) {
+    if (!options.do_train) {
+      draft.note_no_effect({"load_best_model_at_end", "early_stopping_patience"},
+                           "--do_train is not given");
+    }
+    draft.note_no_effect({"metric_for_best_model"}, "nothing is evaluated during training");
+    best = {};
+  }
+  if (best.metric.empty()) draft.note_no_effect({"greater_is_better"}, "no best model is tracked");
+  if (best.early_stopping_patience == 0) {
+    draft.note_no_effect({"early_stopping_threshold"}, "there is no early stopping");
+  }
+}
+
+void settle_sizes(Draft& draft) {
+  TrainOptions& options = draft.options;
+  if (options.batches.max_steps > 0) {
+    draft.note_no_effect({"num_train_epochs"}, "--max_steps overrides it");
+  } else if (options.do_train && options.batches.num_train_epochs == 0) {
+    throw InputError("training needs --num_train_epochs or --max_steps above 0");
+  }
+  const QuestionAnsweringOptions& qa = options.task.question_answering;
+  if (qa.doc_stride >= qa.max_seq_length) {
+    throw InputError(
+        "--doc_stride {} is the overlap of windows, so it must be below --max_seq_length {}",
+        qa.doc_stride, qa.max_seq_length);
+  }
+  if (!qa.version_2_with_negative) {
+    draft.note_no_effect({"null_score_diff_threshold"}, "--version_2_with_negative is not given");
+  }
+  options.output.save_total_limit = std::max<int64_t>(0, options.output.save_total_limit);
+}
+
+void settle_places(Draft& draft) {
+  TrainOptions& options = draft.options;
+  if (options.output.output_dir.empty()) throw InputError("--output_dir is empty");
+  if (options.hub.revision.empty()) throw InputError("--model_revision is empty");
+  if (!draft.use_cpu) return;
+  if (options.device.device == DeviceChoice::cuda) {
+    throw InputError("{} contradicts --device cuda", draft.given.at("use_cpu").label());
+  }
+  options.device.device = DeviceChoice::cpu;
+}
+
+}  // namespace
+
+TrainOptions parse_train_options(const std::vector<std::string>& arguments, int ranks) {
+  Draft draft;
+  const OptionTable table = train_table(draft);
+  draft.given = read_arguments(arguments, table, draft.options.notes);
+  table.apply(draft.given, draft.options.notes);
+  if (const Setting* config = draft.find("deepspeed"); config != nullptr && !config->means("")) {
+    merge_deepspeed(*config, ranks, draft);
+  }
+  read_optimizer_arguments(draft);
+  read_schedule_arguments(draft);
+  settle_intervals(draft);
+  settle_actions(draft);
+  settle_best_model(draft);
+  settle_sizes(draft);
+  settle_places(draft);
+  return std::move(draft.options);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,270 @@
+// The options that `train` honours.
+#include <cmath>
+
+#include "draft.hpp"
+#include "lockstep/base/error.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr Bounds count_bounds{.least = 1, .most = 1e12};
+constexpr Bounds length_bounds{.least = 1, .most = 1 << 24};
+
+void add_actions(OptionTable& table, TrainOptions& options) {
+  table.section("What to do");
+  table.add("do_train", options.do_train, "Train on --train_file.");
+  table.add("do_eval", options.do_eval,
+            "Evaluate on --validation_file at the end. An --eval_strategy implies it.");
+  table.add("do_predict", options.do_predict, "Write predictions for --test_file.");
+  table.custom("task", "NAME", options.task.task,
+               "The kind of data, loss and metrics. There is one: question-answering.",
+               [](const Setting& setting) {
+                 for (const char* task : {"seq2seq", "image-classification", "causal-lm"}) {
+                   if (setting.means(task)) setting.refuse("this task is not supported yet");
+                 }
+                 setting.choice({"question-answering"});
+               });
+  table.add("seed", options.seed, not_negative, "Seeds new weights, dropout and the data's order.");
+  table.add("data_seed", options.data_seed, not_negative,
+            "Seeds the data's order in place of --seed.");
+}
+
+void add_model(OptionTable& table, ModelOptions& model, HubOptions& hub) {
+  table.section("Model");
+  table.path("model_name_or_path", model.model_name_or_path,
+             "A model's folder, or its name on the Hugging Face Hub.");
+  table.path("config_name", model.config_name,
+             "Take the config from here. With no --model_name_or_path, weights start at random.");
+  table.path("tokenizer_name", model.tokenizer_name, "Take the tokenizer from here.");
+  table.text("config_overrides", model.config_overrides,
+             "Changes to the config, as key=value,key=value.");
+  table.add("ignore_mismatched_sizes", model.ignore_mismatched_sizes,
+            "Start a weight at random if the stored one has another shape.");
+  table.path("cache_dir", hub.cache_dir, "Where downloads are kept, in place of HF_HOME's cache.");
+  table.text("model_revision", hub.revision, "The branch, tag or commit on the Hub.");
+  table.custom("token", "TOKEN", "",
+               "A Hub access token, in place of HF_TOKEN. It is never printed or saved.",
+               [&hub](const Setting& setting) {
+                 if (setting.is_list) throw InputError("{}: expected one value", setting.label());
+                 // Older scripts give a truth value here, to ask for the stored token.
+                 if (!parse_boolean(setting.text())) hub.token = Secret(setting.text());
+               });
+  table.last().also("use_auth_token").form = Form::secret;
+}
+
+void add_data(OptionTable& table, TaskOptions& task) {
+  table.section("Data");
+  table.path("train_file", task.train_file,
+             "Training data: SQuAD's nested JSON, flat JSON or JSON Lines.");
+  table.path("validation_file", task.validation_file, "Evaluation data, in the same forms.");
+  table.path("test_file", task.test_file, "Data to predict on, in the same forms.");
+  table.add("max_train_samples", task.max_train_samples, count_bounds,
+            "Train on only the first N examples.");
+  table.add("max_eval_samples", task.max_eval_samples, count_bounds,
+            "Evaluate on only the first N examples.");
+  table.add("max_predict_samples", task.max_predict_samples, count_bounds,
+            "Predict on only the first N examples.");
+
+  table.section("Question answering");
+  QuestionAnsweringOptions& qa = task.question_answering;
+  table.add("max_seq_length", qa.max_seq_length, length_bounds,
+            "Tokens in a window, with the question. A longer context gets several windows.");
+  table.add("doc_stride", qa.doc_stride, not_negative, "Tokens that neighbouring windows share.");
+  table.add("n_best_size", qa.n_best_size, length_bounds,
+            "Starts and ends tried in each window, and answers kept for each question.");
+  table.add("max_answer_length", qa.max_answer_length, length_bounds,
+            "Tokens in the longest answer.");
+  table.add("version_2_with_negative", qa.version_2_with_negative,
+            "Some questions have no answer, as in SQuAD v2.");
+  table.add("null_score_diff_threshold", qa.null_score_diff_threshold, any_number,
+            "Give no answer when that scores more than this above the best span.");
+}
+
+void add_batches(OptionTable& table, BatchOptions& batches) {
+  table.section("Batches");
+  table
+      .add("per_device_train_batch_size", batches.per_device_train_batch_size, batch_bounds,
+           "Training windows on each rank at a time.")
+      .also("per_gpu_train_batch_size");
+  table
+      .add("per_device_eval_batch_size", batches.per_device_eval_batch_size, batch_bounds,
+           "Evaluation windows on each rank at a time.")
+      .also("per_gpu_eval_batch_size");
+  table.add("gradient_accumulation_steps", batches.gradient_accumulation_steps, batch_bounds,
+            "Batches on each rank for one update.");
+  table.add("num_train_epochs", batches.num_train_epochs, {.least = 0, .most = 1e6},
+            "Passes over the data. It may be fractional.");
+  table.add("max_steps", batches.max_steps, {.most = step_bounds.most},
+            "If positive, the number of updates, in place of --num_train_epochs.");
+  table.add("dataloader_drop_last", batches.drop_last, "Leave out an epoch's last, short batch.");
+  table.custom("train_sampling_strategy", "random|sequential", "random",
+               "The order of the training data.", [&batches](const Setting& setting) {
+                 if (setting.means("group_by_length")) {
+                   setting.refuse("batches have no padding here, so grouping would save nothing");
+                 }
+                 batches.shuffle = setting.choice({"random", "sequential"}) == 0;
+               });
+}
+
+void add_optimizer(OptionTable& table, TrainOptions& options) {
+  table.section("Optimizer");
+  OptimizerOptions& optimizer = options.optimizer;
+  table.custom("optim", "NAME", "adamw_torch",
+               "sgd, or AdamW under any of Trainer's names for it with 32-bit state.",
+               [&options](const Setting& setting) { read_optimizer_name(setting, options); });
+  table.custom("optim_args", "TEXT", "", "For sgd: momentum=X.");
+  table.add("weight_decay", optimizer.weight_decay, not_negative,
+            "Weight decay. Biases and norms are spared.");
+  table.add("adam_beta1", optimizer.beta1, zero_to_below_one, "Decay of Adam's first moment.");
+  table.add("adam_beta2", optimizer.beta2, zero_to_below_one, "Decay of Adam's second moment.");
+  table.add("adam_epsilon", optimizer.epsilon, positive, "Added to Adam's denominator.");
+  table.add("max_grad_norm", optimizer.max_grad_norm, not_negative,
+            "Clip the whole gradient to this norm. 0 turns clipping off.");
+}
+
+void add_schedule(OptionTable& table, ScheduleOptions& schedule) {
+  table.section("Learning rate");
+  table.add("learning_rate", schedule.learning_rate, not_negative, "The rate at its peak.");
+  table.custom("lr_scheduler_type", "NAME", "linear",
+               "linear, cosine, cosine_with_restarts, cosine_with_min_lr, "
+               "cosine_warmup_with_min_lr, warmup_stable_decay, polynomial, inverse_sqrt, constant "
+               "or constant_with_warmup.",
+               [&schedule](const Setting& setting) { read_schedule_name(setting, schedule); });
+  table.custom("lr_scheduler_kwargs", "JSON", "",
+               "The schedule's own arguments, under Trainer's names, such as {\"min_lr\": 1e-6}.");
+  table.add("warmup_steps", schedule.warmup_steps, step_bounds,
+            "Updates over which the rate rises. Below 1, a share of all updates.");
+  table.add("warmup_ratio", schedule.warmup_ratio, zero_to_one,
+            "The warm-up as a share of all updates, if --warmup_steps is 0.");
+}
+
+void add_steps(OptionTable& table, const char* name, Interval& interval, const char* help) {
+  table.add(name, interval.steps, step_bounds, help).apply = [&interval](const Setting& setting) {
+    interval.steps = setting.real(step_bounds);
+    if (interval.steps > 1 && interval.steps != std::floor(interval.steps)) {
+      setting.refuse("expected a whole number, or a share below 1");
+    }
+  };
+}
+
+void add_evaluation(OptionTable& table, Draft& draft) {
+  table.section("Evaluation and the best model");
+  TrainOptions& options = draft.options;
+  table
+      .choice("eval_strategy", options.evaluation.strategy, {"no", "steps", "epoch"},
+              "When to evaluate during training.")
+      .also("evaluation_strategy");
+  add_steps(table, "eval_steps", options.evaluation,
+            "Updates between evaluations. Below 1, a share of all updates.");
+  table.last().fallback = "--logging_steps";
+  table.last().takes_none = true;
+  table.add("eval_delay", options.eval_delay, not_negative,
+            "Updates or epochs, as the strategy is, before the first evaluation.");
+  table.add("eval_on_start", options.eval_on_start, "Evaluate before the first update.");
+  table.add("load_best_model_at_end", options.best.load_best_model_at_end,
+            "End with the best model. Each new best is saved, whatever the --save_strategy.");
+  table.text("metric_for_best_model", options.best.metric,
+             "The metric that decides which model is best; loss with --load_best_model_at_end.");
+  table.add("greater_is_better", draft.greater_is_better,
+            "Whether that metric should rise. True unless its name ends in loss.");
+  table.add("early_stopping_patience", options.best.early_stopping_patience, not_negative,
+            "Stop after N evaluations in a row without improvement. 0 never stops.");
+  table.add("early_stopping_threshold", options.best.early_stopping_threshold, not_negative,
+            "An improvement counts only if it is larger than this.");
+}
+
+void read_report_to(const Setting& setting, std::vector<std::string>& notes) {
+  std::string wanted;
+  for (const std::string& word : setting.words) {
+    const Setting one{.name = setting.name, .origin = setting.origin, .words = {word}};
+    const size_t index = one.choice({"none", "all", "wandb", "tensorboard", "azure_ml", "clearml",
+                                     "codecarbon", "comet_ml", "dagshub", "dvclive", "flyte",
+                                     "kubeflow", "mlflow", "neptune", "swanlab", "trackio"});
+    if (index > 0) wanted += " " + word;
+  }
+  if (wanted.empty()) return;
+  notes.push_back(fmt::format(
+      "--report_to{} is not supported yet: the metrics are in trainer_state.json, in --output_dir",
+      wanted));
+}
+
+void add_output(OptionTable& table, TrainOptions& options) {
+  table.section("Checkpoints");
+  OutputOptions& output = options.output;
+  table.path("output_dir", output.output_dir, "Where checkpoints, results and the model go.");
+  table.add("overwrite_output_dir", output.overwrite_output_dir,
+            "Start afresh, though --output_dir holds an earlier run.");
+  table.custom("resume_from_checkpoint", "PATH", "",
+               "Go on from this checkpoint; true or latest takes the newest in --output_dir.",
+               [&output](const Setting& setting) {
+                 if (const std::optional<bool> truth = parse_boolean(setting.text())) {
+                   output.resume_from_checkpoint = *truth ? "latest" : "";
+                 } else {
+                   output.resume_from_checkpoint = setting.path();
+                 }
+               });
+  table.choice("save_strategy", options.saving.strategy, {"no", "steps", "epoch", "best"},
+               "When to write a checkpoint.");
+  add_steps(table, "save_steps", options.saving,
+            "Updates between checkpoints. Below 1, a share of all updates.");
+  table.add("save_total_limit", output.save_total_limit, any_number,
+            "Checkpoints to keep, the best among them. 0 keeps all.");
+  table.add("save_only_model", output.save_only_model,
+            "Leave out the optimizer's state. Such a checkpoint cannot be resumed.");
+
+  table.section("Logging");
+  table.choice("logging_strategy", options.logging.strategy, {"no", "steps", "epoch"},
+               "When to log the loss.");
+  add_steps(table, "logging_steps", options.logging,
+            "Updates between log lines. Below 1, a share of all updates.");
+  table.add("logging_first_step", options.logging_first_step, "Log the first update too.");
+  table.add("disable_tqdm", output.disable_progress_bar, "Show no progress bar.");
+  table.text("run_name", output.run_name, "A name for the run.");
+  table
+      .custom("report_to", "NAME...", "none",
+              "No tracker is supported yet. The run says so and goes on; the metrics are in "
+              "trainer_state.json.",
+              [&options](const Setting& setting) { read_report_to(setting, options.notes); })
+      .form = Form::list;
+}
+
+void add_machine(OptionTable& table, Draft& draft) {
+  table.section("Ranks and devices");
+  TrainOptions& options = draft.options;
+  table.custom("zero_stage", "0|1", "0", "1 shards the optimizer's state over the ranks.",
+               [&options](const Setting& setting) {
+                 options.parallel.zero_stage = read_zero_stage(setting);
+               });
+  table.custom("deepspeed", "JSON", "", "A DeepSpeed config: a file, or the JSON itself.");
+  table.choice("device", options.device.device, {"auto", "cpu", "cuda"}, "Where to compute.");
+  table.add("use_cpu", draft.use_cpu, "The same as --device cpu.").also("no_cuda");
+  table.add("tf32", options.device.tf32, "Let a GPU multiply matrices in TF32.");
+  table.add("threads", options.device.threads, {.least = 0, .most = 4096},
+            "Threads on each rank. 0 takes the rank's share of the cores.");
+}
+
+}  // namespace
+
+int64_t read_zero_stage(const Setting& setting) {
+  const int64_t stage = setting.integer({.least = 0, .most = 3});
+  if (stage > 1) setting.refuse("ZeRO stages 2 and 3 are not supported yet; 0 and 1 are");
+  return stage;
+}
+
+OptionTable train_table(Draft& draft) {
+  OptionTable table;
+  TrainOptions& options = draft.options;
+  add_actions(table, options);
+  add_model(table, options.model, options.hub);
+  add_data(table, options.task);
+  add_batches(table, options.batches);
+  add_optimizer(table, options);
+  add_schedule(table, options.schedule);
+  add_evaluation(table, draft);
+  add_output(table, options);
+  add_machine(table, draft);
+  add_foreign_options(table);
+  return table;
+}
+
+}  // namespace lockstep
