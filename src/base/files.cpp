@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <random>
 #include <utility>
 
 #include "lockstep/base/error.hpp"
@@ -46,7 +47,7 @@ File::~File() {
 }
 
 int64_t File::size() const {
-  struct stat status {};
+  struct stat status{};
   if (fstat(descriptor_, &status) != 0) fail_to_read(path_);
   return status.st_size;
 }
@@ -101,7 +102,8 @@ std::string read_file(const fs::path& path) {
 }
 
 void write_file(const fs::path& path, std::string_view contents) {
-  const fs::path temporary = fmt::format("{}.{}.tmp", path.string(), getpid());
+  // Not the process id, which jobs on other hosts or in containers may share.
+  const fs::path temporary = fmt::format("{}.{}.tmp", path.string(), std::random_device()());
   try {
     File file = File::create(temporary);
     file.write_at(0, contents.data(), contents.size());
