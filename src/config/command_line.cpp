@@ -131,6 +131,8 @@ class ArgumentReader {
   }
 
   void keep(const Option& option, Setting setting) {
+    // Trainer's own dumps list an old name as None beside the new one.
+    if (setting.is_none() && setting.name != option.name) return;
     if (const auto earlier = given_.find(option.name); earlier != given_.end()) {
       const Setting& old = earlier->second;
       if (!old.origin.empty() && (old.words != setting.words || old.negated != setting.negated)) {

@@ -179,10 +179,10 @@ bool DeepSpeedKeys::is_switched_off(std::string_view block) const {
     if (!is_within(leaf.name, block)) continue;
     const std::string_view key = std::string_view(leaf.name).substr(block.size());
     if (key == ".enabled") return leaf.means("false") || leaf.means("auto");
-    if (key == ".device") return leaf.means("none");
+    if (key == ".device") return leaf.means("none") || leaf.is_none();
     if (key == ".autotp_size") return leaf.means("0") || leaf.means("1");
   }
-  return false;
+  return block == "fp16" || block == "bf16";  // Off unless they say otherwise.
 }
 
 std::string DeepSpeedKeys::unknown(const std::string& key) const {
@@ -208,6 +208,7 @@ void DeepSpeedKeys::judge_the_rest(std::vector<std::string>& notes,
   std::vector<std::string> tuning;
   std::vector<std::string> off;
   for (const Setting& leaf : leaves_) {
+    if (leaf.is_none()) continue;
     const auto* feature = std::ranges::find_if(
         features, [&](const Feature& candidate) { return is_within(leaf.name, candidate.key); });
     if (feature == features.end()) {

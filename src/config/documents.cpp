@@ -83,7 +83,7 @@ void add_leaves(const Json& object, const std::string& prefix, const std::string
   for (const auto& [key, value] : object.items()) {
     if (value.is_object()) {
       add_leaves(value, prefix + key + ".", origin, leaves);
-    } else if (!value.is_null()) {
+    } else {
       leaves.push_back(setting_of(prefix + key, value, origin));
     }
   }
@@ -92,11 +92,12 @@ void add_leaves(const Json& object, const std::string& prefix, const std::string
 }  // namespace
 
 bool is_flag_file(const std::string& path) {
-  return path.ends_with(".json") || path.ends_with(".yaml") || path.ends_with(".yml");
+  const std::string name = lower_case(path);
+  return name.ends_with(".json") || name.ends_with(".yaml") || name.ends_with(".yml");
 }
 
 std::vector<Setting> read_flag_file(const std::string& path) {
-  if (!path.ends_with(".json")) return read_yaml(path);
+  if (!lower_case(path).ends_with(".json")) return read_yaml(path);
   const Json object = read_json_object(path);
   check_depth(object, path);
   std::vector<Setting> settings;

@@ -15,7 +15,6 @@ bool is_flag_file(const std::string& path);
 std::vector<Setting> read_flag_file(const std::string& path);
 
 // The leaves of the JSON object that `setting` holds, or names the file of, under dotted names.
-// Nulls are left out.
 std::vector<Setting> read_leaves(const Setting& setting);
 
 }  // namespace lockstep

@@ -9,6 +9,7 @@ constexpr const char* batch_is_per_rank = "a batch size is always that of one ra
 
 void check_accelerator_config(const Setting& config) {
   for (const Setting& setting : read_leaves(config)) {
+    if (setting.is_none()) continue;
     if (setting.name == "split_batches" && setting.boolean()) setting.refuse(batch_is_per_rank);
     if (setting.name == "gradient_accumulation_kwargs.num_steps") {
       setting.refuse("give --gradient_accumulation_steps instead");

@@ -42,6 +42,7 @@ void read_schedule_argument(const Setting& argument, ScheduleOptions& schedule) 
                      name_of(schedule.kind), name_without_value(name),
                      names.empty() ? "none" : join(names));
   }
+  if (argument.is_none()) return;
   const auto curve = [&] {
     return static_cast<Curve>(argument.choice({"linear", "cosine", "1-sqrt"}));
   };

@@ -12,14 +12,6 @@
 namespace lockstep {
 namespace {
 
-std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& letter : result) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
-  return result;
-}
-
 // As Python reads them: " +1_000 " is a number.
 template <class Number>
 std::optional<Number> parse_number(std::string_view word) {
@@ -124,6 +116,14 @@ void Setting::refuse(std::string_view why) const {
   throw InputError("{} is {}: {}", label(), shown(), why);
 }
 
+std::string lower_case(std::string_view text) {
+  std::string result(text);
+  for (char& letter : result) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  return result;
+}
+
 std::optional<bool> parse_boolean(std::string_view word) {
   const std::string lower = lower_case(word);
   for (const char* yes : {"true", "t", "yes", "y", "1", "on"}) {
@@ -136,13 +136,18 @@ std::optional<bool> parse_boolean(std::string_view word) {
 }
 
 std::string without_tokens(std::string_view text) {
-  constexpr size_t longest = 120;
+  constexpr size_t longest = 400;
   const std::string lower = lower_case(text);
   size_t end = longest;
-  for (const std::string_view mark : {"hf_", "token=", "token:", "token ", "token,", "token\""}) {
+  for (const std::string_view mark : {"token=", "token:", "token ", "token,", "token\""}) {
     if (const size_t at = lower.find(mark); at != std::string::npos) {
       end = std::min(end, at + mark.size());
     }
+  }
+  // The Hub's tokens are "hf_" and a long word in mixed case; a folder may be called hf_cache.
+  for (size_t at = text.find("hf_"); at != std::string_view::npos; at = text.find("hf_", at + 3)) {
+    const std::string_view word = text.substr(at + 3, text.find_first_of("/._- ", at + 3) - at - 3);
+    if (word.size() > 12 || word != lower_case(word)) end = std::min(end, at + 3);
   }
   return end >= text.size() ? std::string(text) : std::string(text.substr(0, end)) + "...";
 }

@@ -54,6 +54,7 @@ struct Setting {
   [[noreturn]] void refuse(std::string_view why) const;
 };
 
+std::string lower_case(std::string_view text);
 std::optional<bool> parse_boolean(std::string_view word);
 
 // Text from the user as a message may quote it. A slip of the keys can put an access token

@@ -1,0 +1,296 @@
+#include "lockstep/base/files.hpp"
+#include "lockstep/base/random.hpp"
+#include "parsing.hpp"
+
+namespace lockstep::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+
+TrainOptions parse_file(const std::string& name, const std::string& text,
+                        const std::string& flags = "") {
+  const ScratchFolder folder;
+  Words words = words_of(flags);
+  words.insert(words.begin(), folder.write(name, text));
+  return parse_train_options(words, 1);
+}
+
+std::string file_error(const std::string& name, const std::string& text) {
+  return input_error_of([&] { parse_file(name, text); });
+}
+
+TEST(Flags, TakeEverySpellingThatArgparseTakes) {
+  for (const char* flags : {"--save_steps 7", "--save_steps=7", "--save-steps 7", "--save_ste 7",
+                            "--save_steps 3 --save_steps 7", "--save_steps 7.0"}) {
+    EXPECT_EQ(parse(flags).saving.steps, 7) << flags;
+  }
+  EXPECT_EQ(
+      parse("--null_score_diff_threshold -1.5").task.question_answering.null_score_diff_threshold,
+      -1.5);
+  EXPECT_EQ(parse("--seed 9007199254740993").seed, 9007199254740993);
+  EXPECT_EQ(parse("--run_name=a=b-c").output.run_name, "a=b-c");
+}
+
+TEST(Flags, TakeTruthValuesInAnyForm) {
+  for (const char* flags : {"--tf32", "--tf32 True", "--tf32=y", "--tf32 1", "--tf32 --seed 1"}) {
+    EXPECT_TRUE(parse(flags).device.tf32) << flags;
+  }
+  for (const char* flags : {"--tf32 FALSE", "--tf32 --no_tf32", "--tf32 --no-tf32", "--tf32=0"}) {
+    EXPECT_FALSE(parse(flags).device.tf32) << flags;
+  }
+}
+
+TEST(Flags, NoneRestoresAnOptionalValue) {
+  EXPECT_FALSE(parse("--max_train_samples 5 --max_train_samples None").task.max_train_samples);
+  EXPECT_EQ(parse("--save_total_limit=None").output.save_total_limit, 0);
+}
+
+TEST(Flags, OldNamesSetTheSameOptions) {
+  const TrainOptions options = parse(
+      "--per_gpu_train_batch_size 3 --no_cuda --use_auth_token abc "
+      "--evaluation_strategy epoch --validation_file v");
+  EXPECT_EQ(options.batches.per_device_train_batch_size, 3);
+  EXPECT_EQ(options.device.device, DeviceChoice::cpu);
+  EXPECT_EQ(options.hub.token.reveal(), "abc");
+  EXPECT_EQ(options.evaluation.strategy, Strategy::epoch);
+  EXPECT_EQ(parse("--token abc --use_auth_token None").hub.token.reveal(), "abc");
+  EXPECT_TRUE(parse("--use_auth_token").hub.token.empty());
+  EXPECT_TRUE(parse("--use_auth_token True").hub.token.empty());
+}
+
+TEST(Flags, EachMistakeIsNamedWithItsCause) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"--lerning_rate 1", "unknown option --lerning_rate; did you mean --learning_rate?"},
+      {"--tokenizer_nmae x", "did you mean --tokenizer_name?"},
+      {"--save_st 1", "could be any of --save_steps, --save_strategy"},
+      {"--seed", "--seed needs a value"},
+      {"--seed --tf32", "--seed needs a value"},
+      {"--seed 1 2", "argument 8, after --seed, is neither a flag nor a value"},
+      {"-seed 1", "begins with one hyphen"},
+      {"–seed 1", "begins with a long dash"},
+      {"--output_dir “out”", "curly quotes"},
+      {"--output_dir=", "--output_dir is empty"},
+      {"--seed 1.5", "--seed is 1.5: expected a whole number"},
+      {"--seed 1e30", "too large"},
+      {"--learning_rate 3,5", "--learning_rate is \"3,5\": expected a number"},
+      {"--learning_rate nan", "expected a number"},
+      {"--learning_rate None", "expected a number"},
+      {"--per_device_train_batch_size 0", "must be at least 1"},
+      {"--adam_beta2 1", "must be below 1"},
+      {"--warmup_ratio 20", "must be at most 1"},
+      {"--save_steps 2.5", "a whole number, or a share below 1"},
+      {"--tf32 maybe", "expected true or false"},
+      {"--save_strategy epochs", "did you mean epoch?"},
+      {"--eval_strategy best", "expected one of no, steps, epoch"},
+      {"--report_to wandb tensorbord", "did you mean tensorboard?"},
+      {"--deepspeed hf_cache/ds.json", "\"hf_cache/ds.json\": there is no such file"},
+      {"--dataset_name squad", "not supported yet; give files with --train_file"},
+      {"--fp16", "--fp16 is true: 16-bit precision is not supported yet"},
+      {"--zero_stage 2", "not supported yet"},
+      {"--task seq2seq", "not supported yet"},
+      {"--fsdp full_shard auto_wrap", "--zero_stage"},
+      {"--optim adamw_8bit", "only sgd and AdamW with 32-bit state"},
+      {"--optim sgd --optim_args nesterov=true", "only momentum"},
+      {R"(--accelerator_config {"split_batches":true})", "split_batches is true"},
+      {"--lr_scheduler_type reduce_lr_on_plateau", "follow a metric"},
+      {"--lr_scheduler_type cosine_with_min_lr", "needs either min_lr or min_lr_rate"},
+      {"--lr_scheduler_type warmup_stable_decay", "needs num_decay_steps"},
+      {R"(--lr_scheduler_kwargs {"power":2})", "the linear schedule has no argument \"power\""},
+      {"--no_do_train", "nothing to do"},
+      {"--model_name_or_path None", "give --model_name_or_path"},
+      {"--train_file None", "training needs --train_file"},
+      {"--eval_strategy steps", "evaluation needs --validation_file"},
+      {"--do_predict", "prediction needs --test_file"},
+      {"--logging_steps 0", "--logging_strategy steps needs --logging_steps above 0"},
+      {"--num_train_epochs 0", "--num_train_epochs or --max_steps above 0"},
+      {"--max_seq_length 128", "--doc_stride 128 is the overlap"},
+      {"--use_cpu --device cuda", "--use_cpu contradicts --device cuda"},
+      {"--load_best_model_at_end", "needs --eval_strategy"},
+      {"--validation_file v --eval_strategy epoch --early_stopping_patience 2",
+       "--early_stopping_patience needs --metric_for_best_model"},
+      {"--validation_file v --eval_strategy epoch --save_strategy best",
+       "--save_strategy best needs --metric_for_best_model"},
+  };
+  for (const auto& [flags, cause] : cases) EXPECT_THAT(error_of(flags), HasSubstr(cause)) << flags;
+}
+
+TEST(Flags, SeveralBadValuesAreListedTogether) {
+  EXPECT_THAT(error_of("--seed x --bf16"), AllOf(HasSubstr("--seed is"), HasSubstr("--bf16 is")));
+}
+
+TEST(Flags, NeutralValuesOfRefusedOptionsAreAccepted) {
+  EXPECT_THAT(parse("--fp16 False --no_bf16 --label_smoothing_factor 0.0 --past_index -1 --fsdp= "
+                    "--dataset_name None --report_to none")
+                  .notes,
+              IsEmpty());
+}
+
+TEST(Flags, AnOptionWithoutEffectIsNotedOnce) {
+  EXPECT_THAT(parse("--pad_to_max_length --no_pad_to_max_length").notes,
+              ElementsAre("--pad_to_max_length has no effect here: batches are never padded"));
+  for (const char* flags :
+       {"--local-rank=1", "--eval_steps 5", "--max_steps 5 --num_train_epochs 2", "--test_file x",
+        "--warmup_steps 5 --warmup_ratio 0.1", "--lr_scheduler_type constant --warmup_steps 5",
+        "--optim sgd --adam_beta1 0.5", "--optim_args a=b", "--metric_for_best_model f1",
+        "--early_stopping_threshold 1", "--null_score_diff_threshold 1"}) {
+    EXPECT_THAT(parse(flags).notes, ElementsAre(HasSubstr("has no effect here: "))) << flags;
+  }
+}
+
+TEST(Flags, AUsualSquadCommandLineIsHonoured) {
+  const TrainOptions options = parse(
+      "--config_name c --tokenizer_name k --token SECRET --validation_file v --report_to wandb "
+      "--learning_rate 4e-5 --warmup_ratio 0.2 --num_train_epochs 4 --max_seq_length 320 "
+      "--doc_stride 64 --per_device_train_batch_size 32 --per_device_eval_batch_size 16 "
+      "--save_strategy steps --save_steps 300 --save_total_limit 4 --evaluation_strategy steps "
+      "--eval_steps 200 --eval_accumulation_steps 10 --logging_strategy steps --logging_steps 50 "
+      "--load_best_model_at_end --metric_for_best_model exact_match --output_dir OUT "
+      "--overwrite_output_dir --run_name NAME --seed 50 --deepspeed",
+      {source_path("inputs/ds_config_zero1.json")});
+  EXPECT_EQ(options.model.config_name + options.model.tokenizer_name, "ck");
+  EXPECT_EQ(options.hub.token.reveal(), "SECRET");
+  EXPECT_EQ(options.schedule.learning_rate, 4e-5);
+  EXPECT_EQ(options.schedule.warmup_ratio, 0.2);
+  EXPECT_EQ(options.batches.num_train_epochs, 4);
+  EXPECT_EQ(options.task.question_answering.max_seq_length, 320);
+  EXPECT_EQ(options.task.question_answering.doc_stride, 64);
+  EXPECT_EQ(options.batches.per_device_train_batch_size, 32);
+  EXPECT_EQ(options.batches.per_device_eval_batch_size, 16);
+  EXPECT_EQ(options.saving.steps, 300);
+  EXPECT_EQ(options.evaluation.steps, 200);
+  EXPECT_EQ(options.logging.steps, 50);
+  EXPECT_EQ(options.output.save_total_limit, 4);
+  EXPECT_EQ(options.output.output_dir + options.output.run_name, "OUTNAME");
+  EXPECT_EQ(options.best.metric, "exact_match");
+  EXPECT_TRUE(options.do_eval && options.output.overwrite_output_dir);
+  EXPECT_TRUE(options.best.load_best_model_at_end && options.best.greater_is_better);
+  EXPECT_EQ(options.parallel.zero_stage, 1);
+  EXPECT_EQ(options.seed, 50);
+  EXPECT_THAT(options.notes, ElementsAre(AllOf(HasSubstr("wandb is not supported yet"),
+                                               HasSubstr("trainer_state")),
+                                         HasSubstr("--eval_accumulation_steps has no effect"),
+                                         HasSubstr("sets --zero_stage 1")));
+}
+
+TEST(Flags, DefaultsFollowFromOtherFlagsAsInTrainer) {
+  const std::string best = "--validation_file v --eval_strategy steps --load_best_model_at_end ";
+  EXPECT_EQ(parse(best + "--logging_steps 20").evaluation.steps, 20);
+  EXPECT_EQ(parse(best).best.metric, "loss");
+  EXPECT_FALSE(parse(best).best.greater_is_better);
+  EXPECT_EQ(parse(best + "--metric_for_best_model eval_f1").best.metric, "f1");
+  EXPECT_FALSE(parse(best + "--metric_for f1 --greater_is_better no").best.greater_is_better);
+  EXPECT_EQ(parse("--resume_from_checkpoint True").output.resume_from_checkpoint, "latest");
+  EXPECT_EQ(parse("--resume_from_checkpoint False").output.resume_from_checkpoint, "");
+  EXPECT_EQ(parse("--resume_from_checkpoint a/b").output.resume_from_checkpoint, "a/b");
+  EXPECT_FALSE(parse("--train_sampling_strategy sequential").batches.shuffle);
+  EXPECT_EQ(parse("--optim sgd --optim_args momentum=0.9").optimizer.momentum, 0.9);
+}
+
+TEST(FlagFile, EveryFieldOfTrainerIsKnownAndHasOurDefault) {
+  const std::string flags = "--model_name_or_path m --do_train --train_file t";
+  const TrainOptions theirs = parse_file(
+      "all.json", read_file(source_path("tests/config/fixtures/trainer_defaults.json")), flags);
+  const auto numbers = [](const TrainOptions& o) {
+    return std::tuple(o.seed, o.schedule.kind, o.schedule.learning_rate, o.optimizer.kind,
+                      o.optimizer.beta1, o.optimizer.beta2, o.optimizer.epsilon,
+                      o.optimizer.weight_decay, o.optimizer.max_grad_norm, o.batches.max_steps,
+                      o.batches.num_train_epochs, o.batches.per_device_train_batch_size,
+                      o.batches.per_device_eval_batch_size, o.logging.strategy, o.logging.steps,
+                      o.saving.strategy, o.saving.steps, o.evaluation.strategy);
+  };
+  EXPECT_EQ(numbers(theirs), numbers(parse("")));
+}
+
+TEST(FlagFile, JsonAndYamlSayTheSameAndFlagsOverrideThem) {
+  const std::string json = R"({"model_name_or_path": "m", "do_train": true, "train_file": "t",
+    "seed": 1, "learning_rate": 3e-5, "save_strategy": "no", "data_seed": null, "_why": "a test",
+    "report_to": ["wandb", "tensorboard"], "deepspeed": {"zero_optimization": {"stage": 1}}})";
+  const std::string yaml =
+      "model_name_or_path: m\r\ndo_train: yes\r\ntrain_file: 't'\nseed: 1  # lucky\n"
+      "learning_rate: 3e-5\nsave_strategy: no\ndata_seed:\nreport_to: [wandb, tensorboard]\n"
+      "deepspeed:\n  zero_optimization:\n    stage: 1\n";
+  for (const TrainOptions& options :
+       {parse_file("A.JSON", json, "--seed 2"), parse_file("a.yaml", yaml, "--seed 2")}) {
+    EXPECT_EQ(options.seed, 2);
+    EXPECT_EQ(options.schedule.learning_rate, 3e-5);
+    EXPECT_EQ(options.saving.strategy, Strategy::no);
+    EXPECT_FALSE(options.data_seed);
+    EXPECT_EQ(options.parallel.zero_stage, 1);
+    EXPECT_THAT(join(options.notes),
+                AllOf(HasSubstr("--seed overrides"), HasSubstr("wandb tensorboard")));
+  }
+}
+
+TEST(FlagFile, ErrorsNameTheFileAndThePlace) {
+  EXPECT_THAT(file_error("a.yaml", "seed: 1\nsed: 2\n"),
+              HasSubstr("a.yaml, line 2: unknown option \"sed\"; did you mean seed?"));
+  EXPECT_THAT(file_error("a.yml", "\n\nseed: x\n"), HasSubstr("a.yml, line 3: seed is \"x\""));
+  EXPECT_THAT(file_error("a.yaml", "seed: 1\nx: y: z\n"), HasSubstr("a.yaml, line 2, column"));
+  EXPECT_THAT(file_error("a.yaml", "- seed\n"), HasSubstr("`name: value`"));
+  EXPECT_THAT(file_error("a.yaml", "deepspeed: &a [*a]\n"), HasSubstr("nested too deeply"));
+  EXPECT_THAT(file_error("a.json", R"({"seed": []})"), HasSubstr("a.json: seed is []"));
+  EXPECT_THAT(file_error("a.json", "{\n\"seed\" 1}"), HasSubstr("a.json, line 2"));
+  EXPECT_THAT(input_error_of([] { parse_train_options({"absent.yaml"}, 1); }),
+              HasSubstr("absent.yaml"));
+}
+
+TEST(Token, IsInNoMessageHoweverItIsMistyped) {
+  const auto refused_quietly = AllOf(Not(HasSubstr("SECRET")), Not(HasSubstr("(no error)")));
+  for (const char* flags :
+       {"--tokn=SECRET", "--tokn SECRET", "--tok SECRET", "--tok=SECRET", "-token SECRET",
+        "-token=SECRET", "—token=SECRET", "--tokenSECRET", "--token:SECRET", "token=SECRET",
+        "--token a SECRET", "--token= SECRET", "--token “SECRET”", "--seed hf_SECRET",
+        "--use_auth_tokn SECRET", "--token SECRET --seed x"}) {
+    EXPECT_THAT(error_of(flags), refused_quietly) << flags;
+  }
+  EXPECT_THAT(error_of("", {"--token SECRET"}), refused_quietly);
+  for (const char* text : {"token: \"SECRET\n\nx: \"", "token: SECRET: x", "token: *SECRET",
+                           "seed: 1\ntoken:SECRET\n", "tokn: SECRET", "token: [SECRET, SECRET]",
+                           "token SECRET", "seed: 1\n  token SECRET", "token: \"\\SECRET\""}) {
+    EXPECT_THAT(file_error("a.yaml", text), refused_quietly) << text;
+  }
+  EXPECT_THAT(file_error("a.json", R"({"token": "SECRET)"), refused_quietly);
+  EXPECT_THAT(notes_of("--hub_token SECRET"),
+              AllOf(HasSubstr("--hub_token has no effect"), Not(HasSubstr("SECRET"))));
+  EXPECT_THAT(join(parse_file("a.yaml", "token: SECRET1\ndo_eval: true",
+                              "--token SECRET2 --config_name c --validation_file v")
+                       .notes),
+              AllOf(HasSubstr("--token overrides"), Not(HasSubstr("SECRET"))));
+}
+
+TEST(Flags, AnyValueOfAnyFlagIsTakenOrIsAnInputError) {
+  Words flags;
+  for (const std::string& word : words_of(train_help())) {
+    if (word.starts_with("--") && word.find_first_of(".,;=") == std::string::npos)
+      flags.push_back(word);
+  }
+  const Words values{"", "0", "1", "-1", "0.5", "1e99", "None", "true", "{", "{}", "steps", "\xff"};
+  int taken = 0;
+  for (uint64_t trial = 0; trial < 400; ++trial) {
+    const RandomKey key = RandomKey(3).child(trial);
+    const std::string& flag = flags[key.bits(0) % flags.size()];
+    const std::string error = error_of(flag, {values[key.bits(1) % values.size()]});
+    taken += error == "(no error)" ? 1 : 0;
+    EXPECT_THAT(error, Not(HasSubstr("unknown option"))) << flag;
+  }
+  EXPECT_GT(taken, 100);
+}
+
+TEST(Help, ShowsEachOptionWithItsDefaultInAHundredColumns) {
+  const std::string help = train_help();
+  EXPECT_THAT(help, AllOf(HasSubstr("--learning_rate X"), HasSubstr("Default: 5e-05.")));
+  std::istringstream lines(help);
+  for (std::string line; std::getline(lines, line);) EXPECT_LE(line.size(), 100) << line;
+}
+
+TEST(Help, TheReferencePageIsCurrent) {
+  EXPECT_TRUE(read_file(source_path("docs/options.md")) == train_reference())
+      << "run: build/bin/lockstep train --help=markdown > docs/options.md";
+}
+
+}  // namespace
+}  // namespace lockstep::testing
