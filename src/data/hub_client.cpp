@@ -193,8 +193,8 @@ bool HubClient::wait_to_retry(const HttpReply& reply, int failures, const std::s
 // The server's own words are left out of these messages, since they may repeat the token.
 void HubClient::fail(const HttpReply& reply, const std::string& revision) const {
   if (reply.untrusted) {
-    throw RunError("cannot trust {}: {}; set CURL_CA_BUNDLE to your site's certificates", origin(),
-                   reply.failure);
+    throw RunError("cannot trust {}: {}; set REQUESTS_CA_BUNDLE to your site's certificates",
+                   origin(), reply.failure);
   }
   if (!reply.failure.empty()) throw RunError("cannot reach {}: {}", origin(), reply.failure);
   const std::string code = reply.header("x-error-code");

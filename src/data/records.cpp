@@ -58,6 +58,10 @@ void visit_items(const Json& list, const std::string& place, const Record::Visit
   std::string_view guess;
   if (line.starts_with('<')) {
     guess = ", but it looks like a web page or XML";
+  } else if (line.starts_with("```")) {
+    guess = ", but it begins with a Markdown fence";
+  } else if (line.starts_with('#') || line.starts_with('/')) {
+    guess = ", but it begins with a comment";
   } else if (line.find_first_of(",;\t") != std::string_view::npos &&
              line.find('{') == std::string_view::npos) {
     guess = ", but it looks like CSV or TSV";

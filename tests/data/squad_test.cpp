@@ -165,6 +165,8 @@ TEST_F(QaRows, SaysWhatAFileIsWhenItHoldsNoRows) {
       {R"({"data": []})", "holds no questions"},
       {"id,question,context\n1,Q,C\n", "CSV"},
       {"<html>", "a web page"},
+      {"```json\n{}", "a Markdown fence"},
+      {"# exported, by hand\n{}", "a comment"},
       {"\xFF\xFE{\0"s, "UTF-16"},
       {"{\0\"\0"s, "UTF-16"},
       {"\0{\0\""s, "UTF-16"},
