@@ -20,12 +20,21 @@ struct TokenSpan {
   bool operator==(const TokenSpan&) const = default;
 };
 
+// The white space at each end of a token, which some tokenizers leave out of its offsets.
+struct TokenMargins {
+  int32_t leading = 0;
+  int32_t trailing = 0;
+
+  bool operator==(const TokenMargins&) const = default;
+};
+
 // Every vector has one element a token.
 struct Encoding {
   std::vector<int32_t> ids;
   std::vector<TokenSpan> offsets;  // {0, 0} for the tokens that with_specials adds.
   std::vector<int32_t> type_ids;
-  std::vector<int8_t> sequence_ids;  // 0 or 1; -1 for the tokens that with_specials adds.
+  std::vector<int8_t> sequence_ids;   // 0 or 1; -1 for the tokens that with_specials adds.
+  std::vector<TokenMargins> margins;  // What with_specials has yet to trim from the offsets.
 
   int64_t size() const { return static_cast<int64_t>(ids.size()); }
   // Tokens `begin` to `end`, both clamped to size(). Offsets still refer to the whole text.
@@ -37,7 +46,8 @@ struct Encoding {
 // Cheap to copy. Any number of threads may use one at once.
 class Tokenizer {
  public:
-  // Reads tokenizer.json, and the settings in the tokenizer_config.json beside it.
+  // Reads tokenizer.json, and the settings in the tokenizer_config.json beside it. A file of any
+  // other name is read alone.
   static Tokenizer load(const fs::path& folder_or_file);
 
   // The text's own tokens, with offsets not yet trimmed. Invalid UTF-8 is an InputError.

@@ -1,0 +1,158 @@
+#include "lockstep/text/tokenizer.hpp"
+
+#include <algorithm>
+
+#include "added_tokens.hpp"
+#include "lockstep/base/error.hpp"
+#include "post_processor.hpp"
+#include "tokenizer_folder.hpp"
+#include "unicode.hpp"
+
+namespace lockstep {
+namespace {
+
+TokenMargins margins_of(text::TextView token) {
+  const auto is_blank = [](const text::Char& character) {
+    return character.code == text::byte_symbol(' ') || text::is_space(character.code);
+  };
+  const auto blanks = [&](auto begin, auto end) {
+    return static_cast<int32_t>(std::find_if_not(begin, end, is_blank) - begin);
+  };
+  return {blanks(token.begin(), token.end()), blanks(token.rbegin(), token.rend())};
+}
+
+int64_t count_ids(const text::SubwordModel& model, const std::vector<text::AddedToken>& added) {
+  int64_t count = std::ssize(model.spellings());
+  for (const text::AddedToken& token : added) count = std::max<int64_t>(count, token.id + 1);
+  return count;
+}
+
+}  // namespace
+
+struct Tokenizer::Stages {
+  Stages(const text::TokenizerFolder& folder, const text::Overrides& overrides)
+      : normalize(make_normalizer(folder.tokenizer["normalizer"], overrides)),
+        pre_tokenize(make_pre_tokenizer(folder.tokenizer["pre_tokenizer"], overrides)),
+        model(make_subword_model(folder.tokenizer["model"])),
+        added(read_added_tokens(folder.tokenizer, folder.config, *model)),
+        added_in_raw_text(added, false, normalize),
+        added_in_normalized_text(added, true, normalize),
+        vocabulary_size(count_ids(*model, added)),
+        post_processor(folder.tokenizer["post_processor"], overrides, vocabulary_size),
+        margins(model->spellings().size()),
+        model_max_length(folder.model_max_length()),
+        cls_id(post_processor.opening_id()),
+        files(folder.files) {
+    for (size_t id = 0; id < margins.size() && post_processor.trims_offsets(); ++id) {
+      margins[id] = margins_of(text::aligned_text(model->spellings()[id]));
+    }
+    if (const auto cls = folder.named_token("cls_token")) {
+      const auto found = std::ranges::find(added, cls->string(), &text::AddedToken::content);
+      const auto id = found != added.end() ? found->id : model->find(cls->string());
+      if (id) cls_id = id;
+    }
+  }
+
+  void append_words(text::TextView normalized, Encoding& encoding) const {
+    text::Words words{{normalized.begin(), normalized.end()}, {{0, normalized.size()}}};
+    pre_tokenize(words);
+    std::vector<text::Token> tokens;
+    model->append_tokens(words, tokens);
+    for (const text::Token& token : tokens) append(token, margins[token.id], encoding);
+  }
+
+  // Appends the added tokens that `finder` finds, and hands the text between them to `otherwise`.
+  template <class Otherwise>
+  static void append_around(const text::AddedTokenFinder& finder, text::TextView whole,
+                            Encoding& encoding, Otherwise otherwise) {
+    for (const auto& [part, id] : finder.split(whole)) {
+      if (id) {
+        append({*id, text::origin_of(part)}, margins_of(part), encoding);
+      } else {
+        otherwise(part);
+      }
+    }
+  }
+
+  static void append(text::Token token, TokenMargins token_margins, Encoding& encoding) {
+    encoding.ids.push_back(token.id);
+    encoding.offsets.push_back(token.origin);
+    encoding.margins.push_back(token_margins);
+  }
+
+  text::Normalizer normalize;
+  text::PreTokenizer pre_tokenize;
+  std::unique_ptr<const text::SubwordModel> model;
+  std::vector<text::AddedToken> added;
+  text::AddedTokenFinder added_in_raw_text;
+  text::AddedTokenFinder added_in_normalized_text;
+  int64_t vocabulary_size;
+  text::PostProcessor post_processor;
+  std::vector<TokenMargins> margins;  // Of the model's tokens, by id.
+  std::optional<int64_t> model_max_length;
+  std::optional<int32_t> cls_id;
+  std::vector<fs::path> files;
+};
+
+Encoding Encoding::slice(int64_t begin, int64_t end) const {
+  const auto cut = [&]<class T>(const std::vector<T>& all) {
+    const int64_t last = std::clamp<int64_t>(end, 0, std::ssize(all));
+    return std::vector<T>(all.begin() + std::clamp<int64_t>(begin, 0, last), all.begin() + last);
+  };
+  return {cut(ids), cut(offsets), cut(type_ids), cut(sequence_ids), cut(margins)};
+}
+
+Tokenizer Tokenizer::load(const fs::path& folder_or_file) {
+  const auto folder = text::TokenizerFolder::read(folder_or_file);
+  return Tokenizer(std::make_shared<const Stages>(folder, folder.overrides()));
+}
+
+Encoding Tokenizer::encode(std::string_view text) const {
+  const Stages& stages = *stages_;
+  Encoding encoding;
+  const auto append_words = [&](text::TextView part) { stages.append_words(part, encoding); };
+  const auto append_normalized = [&](text::TextView part) {
+    text::Text normalized(part.begin(), part.end());
+    stages.normalize(normalized);
+    Stages::append_around(stages.added_in_normalized_text, normalized, encoding, append_words);
+  };
+  Stages::append_around(stages.added_in_raw_text, text::aligned_text(text), encoding,
+                        append_normalized);
+  encoding.type_ids.resize(encoding.ids.size());
+  encoding.sequence_ids.resize(encoding.ids.size());
+  return encoding;
+}
+
+Encoding Tokenizer::with_specials(const Encoding& only) const {
+  return stages_->post_processor.apply(only, nullptr, true);
+}
+
+Encoding Tokenizer::with_specials(const Encoding& first, const Encoding& second) const {
+  return stages_->post_processor.apply(first, &second, true);
+}
+
+Encoding Tokenizer::without_specials(const Encoding& only) const {
+  return stages_->post_processor.apply(only, nullptr, false);
+}
+
+Encoding Tokenizer::without_specials(const Encoding& first, const Encoding& second) const {
+  return stages_->post_processor.apply(first, &second, false);
+}
+
+int64_t Tokenizer::specials_in_pair() const { return stages_->post_processor.specials_in_pair(); }
+int64_t Tokenizer::vocabulary_size() const { return stages_->vocabulary_size; }
+std::optional<int64_t> Tokenizer::model_max_length() const { return stages_->model_max_length; }
+std::optional<int32_t> Tokenizer::cls_id() const { return stages_->cls_id; }
+std::vector<fs::path> Tokenizer::files() const { return stages_->files; }
+
+std::string Tokenizer::token(int32_t id) const {
+  const std::vector<std::string>& spellings = stages_->model->spellings();
+  if (id >= 0 && id < std::ssize(spellings)) return spellings[id];
+  const auto found = std::ranges::find(stages_->added, id, &text::AddedToken::id);
+  if (found == stages_->added.end()) {
+    throw InputError("there is no token {} in a vocabulary of {}", id, vocabulary_size());
+  }
+  return found->content;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,111 @@
+#include "unicode.hpp"
+
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <array>
+
+#include "lockstep/base/error.hpp"
+
+namespace lockstep::text {
+namespace {
+
+// The `tokenizers` library draws on several versions of Unicode, none of them the one that happens
+// to be installed here. So its classes are tabled, and utf8proc is asked only for what the
+// standard promises never to change.
+#include "unicode_tables.inc"
+
+constexpr int class_bits = 12;
+
+constexpr uint16_t look_up_classes(char32_t code) {
+  const uint64_t next = (uint64_t{code} + 1) << class_bits;
+  return *(std::ranges::lower_bound(class_runs, next) - 1) & ((1U << class_bits) - 1);
+}
+
+constexpr auto common_classes = [] {
+  std::array<uint16_t, 0x200> classes{};
+  for (char32_t code = 0; code < classes.size(); ++code) classes[code] = look_up_classes(code);
+  return classes;
+}();
+
+int32_t signed_code(char32_t code) { return static_cast<int32_t>(code); }
+
+}  // namespace
+
+std::u32string decode_utf8(std::string_view bytes) {
+  std::u32string codes;
+  codes.reserve(bytes.size());
+  const auto* data = reinterpret_cast<const uint8_t*>(bytes.data());
+  for (ssize_t at = 0; at < std::ssize(bytes);) {
+    int32_t code = data[at];
+    const ssize_t length =
+        code < 0x80 ? 1 : utf8proc_iterate(data + at, std::ssize(bytes) - at, &code);
+    if (length < 0) {
+      throw InputError("the text is not valid UTF-8 at byte {} (0x{:02X}); save it as UTF-8",
+                       at + 1, data[at]);
+    }
+    codes += static_cast<char32_t>(code);
+    at += length;
+  }
+  return codes;
+}
+
+void append_utf8(char32_t code, std::string& bytes) {
+  std::array<uint8_t, 4> encoded{};
+  const ssize_t length = utf8proc_encode_char(signed_code(code), encoded.data());
+  for (ssize_t i = 0; i < length; ++i) bytes += static_cast<char>(encoded[i]);
+}
+
+bool is(CharClass wanted, char32_t code) {
+  const uint16_t classes =
+      code < common_classes.size() ? common_classes[code] : look_up_classes(code);
+  return (classes & static_cast<uint16_t>(wanted)) != 0;
+}
+
+char32_t to_lower(char32_t code) {
+  if (code < 0x80) return code >= 'A' && code <= 'Z' ? code + ('a' - 'A') : code;
+  const auto* recent = std::ranges::lower_bound(recent_capitals, code);
+  if (recent != recent_capitals.end() && *recent == code) {
+    return recent_small_letters[recent - recent_capitals.begin()];
+  }
+  return utf8proc_tolower(signed_code(code));
+}
+
+int combining_class(char32_t code) {
+  if (!is(CharClass::normalizable, code)) return 0;
+  return utf8proc_get_property(signed_code(code))->combining_class;
+}
+
+std::u32string decompose(char32_t code, bool compatibility) {
+  if (!is(CharClass::normalizable, code)) return {code};
+  std::array<int32_t, 32> parts{};  // The longest decomposition has 18.
+  const auto options = static_cast<utf8proc_option_t>(
+      compatibility ? UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT : UTF8PROC_DECOMPOSE);
+  const ssize_t count =
+      utf8proc_decompose_char(signed_code(code), parts.data(), parts.size(), options, nullptr);
+  return {parts.begin(), parts.begin() + count};
+}
+
+std::optional<char32_t> compose(char32_t starter, char32_t next) {
+  if (next < 0x300) return std::nullopt;
+  std::array pair{signed_code(starter), signed_code(next)};
+  const auto options = static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_STABLE);
+  if (utf8proc_normalize_utf32(pair.data(), 2, options) != 1) return std::nullopt;
+  const auto composite = static_cast<char32_t>(pair[0]);
+  // utf8proc 2.8 lets a Hangul syllable swallow U+11A7 and stay as it was.
+  if (composite == starter || !is(CharClass::normalizable, composite)) return std::nullopt;
+  return composite;
+}
+
+bool GraphemeBreaker::breaks_before(char32_t code) {
+  constexpr int32_t any_mark = 0x301;
+  int32_t current = signed_code(code);
+  if (is(CharClass::extends_grapheme, code) && utf8proc_category(current) == UTF8PROC_CATEGORY_CN) {
+    current = any_mark;
+  }
+  const bool breaks = utf8proc_grapheme_break_stateful(previous_, current, &state_);
+  previous_ = current;
+  return breaks;
+}
+
+}  // namespace lockstep::text
