@@ -57,8 +57,9 @@ bool is_present(const fs::path& path) {
 
 bool is_staging(const fs::path& path) {
   const std::string name = path.filename();
-  return name.starts_with('.') &&
-         (name.ends_with(partial) || name.ends_with(replaced) || name.ends_with(removed));
+  // While a file is open, MPI-IO may keep others beside it, whose names extend its own.
+  return name.starts_with('.') && (name.find(partial) != std::string::npos ||
+                                   name.ends_with(replaced) || name.ends_with(removed));
 }
 
 void with_staging(const Communicator& ranks, const fs::path& target,

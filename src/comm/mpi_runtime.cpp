@@ -22,9 +22,8 @@ using std::chrono::seconds;
 void set_open_mpi_defaults() {
   // Without a launcher, Open MPI would otherwise start a daemon, and fail if there is no ssh.
   setenv("OMPI_MCA_ess_singleton_isolated", "1", /*replace=*/0);
-  // Shared file pointers go unused. They put lock files beside every file that is opened, and
-  // overflow a buffer on a long path.
-  setenv("OMPI_MCA_sharedfp", "^lockedfile,individual,sm", /*replace=*/0);
+  // Shared file pointers go unused, and this kind of them overflows a buffer on a long path.
+  setenv("OMPI_MCA_sharedfp", "^lockedfile", /*replace=*/0);
 }
 
 // Returns when `stage` has ended, however it ends, or at the deadline, leaving it running.
