@@ -112,12 +112,12 @@ std::vector<std::string> names_in(hid_t file) {
   return names;
 }
 
-StoredTensor read_dataset(hid_t file, const std::string& name, const fs::path& path) {
+StoredDataset read_dataset(hid_t file, const std::string& name, const fs::path& path) {
   const Hdf5Handle dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT));
   const Hdf5Handle space(H5Dget_space(*dataset));
   std::vector<hsize_t> shape(checked(H5Sget_simple_extent_ndims(*space)));
   checked(H5Sget_simple_extent_dims(*space, shape.data(), nullptr));
-  StoredTensor stored{.info = {name, {shape.begin(), shape.end()}, DType::i32}};
+  StoredDataset stored{.info = {name, {shape.begin(), shape.end()}, DType::i32}};
 
   const Hdf5Handle type(H5Dget_type(*dataset));
   for (const DType dtype : {DType::f32, DType::bf16, DType::f16}) {
@@ -135,7 +135,7 @@ StoredTensor read_dataset(hid_t file, const std::string& name, const fs::path& p
   return stored;
 }
 
-std::vector<StoredTensor> read_datasets(const fs::path& path) {
+std::vector<StoredDataset> read_datasets(const fs::path& path) {
   const Hdf5Handle access(H5Pcreate(H5P_FILE_ACCESS));
 #if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && !H5_VERSION_GE(1, 11, 0))
   // A finished file never changes, and many cluster file systems have no locks.
@@ -149,7 +149,7 @@ std::vector<StoredTensor> read_datasets(const fs::path& path) {
         "{}: the format is version {}, and this Lockstep reads up to {}; use a newer one",
         path.string(), *version, format_version);
   }
-  std::vector<StoredTensor> index;
+  std::vector<StoredDataset> index;
   for (const std::string& name : names_in(*file)) index.push_back(read_dataset(*file, name, path));
   return index;
 }
@@ -179,10 +179,10 @@ FileLayout lay_out_hdf5(std::span<const TensorInfo> tensors, std::span<const uin
   return layout;
 }
 
-std::vector<StoredTensor> read_hdf5_index(const fs::path& path) {
+std::vector<StoredDataset> read_hdf5_index(const fs::path& path) {
   const int64_t size = File::open(path).size();  // Names the cause better than HDF5 does.
   silence_error_stack();
-  std::vector<StoredTensor> index;
+  std::vector<StoredDataset> index;
   try {
     index = read_datasets(path);
   } catch (const Hdf5Error& error) {
@@ -191,7 +191,7 @@ std::vector<StoredTensor> read_hdf5_index(const fs::path& path) {
     }
     throw InputError("{}: damaged, or not an HDF5 file: {}", path.string(), error.what());
   }
-  std::ranges::sort(index, {}, [](const StoredTensor& stored) {
+  std::ranges::sort(index, {}, [](const StoredDataset& stored) {
     return std::tie(stored.offset, stored.info.name);
   });
   return index;

@@ -76,7 +76,7 @@ ListedFile list_file(const fs::path& file) {
     listed.crc = crc_of(read_file(file));
     return listed;
   }
-  for (const StoredTensor& stored : read_hdf5_index(file)) {
+  for (const StoredDataset& stored : read_hdf5_index(file)) {
     listed.crc = crc_of(fmt::format("{} {:08x}\n", stored.info.name, stored.crc), listed.crc);
   }
   return listed;

@@ -16,7 +16,7 @@ constexpr int64_t piece_bytes = int64_t{1} << 22;
 class TensorFile final : public WeightSource {
  public:
   explicit TensorFile(const fs::path& path) : file_(File::open(path)) {
-    for (StoredTensor& stored : read_hdf5_index(path)) {
+    for (StoredDataset& stored : read_hdf5_index(path)) {
       tensors_.push_back(stored.info);
       by_name_.emplace(tensors_.back().name, std::move(stored));
     }
@@ -50,7 +50,7 @@ class TensorFile final : public WeightSource {
  private:
   File file_;
   std::vector<TensorInfo> tensors_;
-  std::unordered_map<std::string, StoredTensor> by_name_;
+  std::unordered_map<std::string, StoredDataset> by_name_;
 };
 
 FileLayout lay_out_safetensors(std::span<const TensorInfo> tensors,
