@@ -1,7 +1,6 @@
 #include "question_answering.hpp"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/wording.hpp"
@@ -113,16 +112,6 @@ int64_t window_length(int64_t asked, const Tokenizer& tokenizer, const ModelLimi
   return most;
 }
 
-void check_ids_differ(const std::vector<QaRow>& rows) {
-  std::unordered_map<std::string_view, const QaRow*> seen;
-  for (const QaRow& row : rows) {
-    if (const auto [entry, is_new] = seen.try_emplace(row.id, &row); !is_new) {
-      throw InputError("{}: {} has the same id, and predictions are saved by id", name_of(row),
-                       entry->second->place);
-    }
-  }
-}
-
 // Whether the rows have answers to learn from or to score against.
 bool check_labels(const std::vector<QaRow>& rows, Split split, bool version_2, Log& log) {
   if (const auto bare = std::ranges::find(rows, false, &QaRow::labelled); bare != rows.end()) {
@@ -180,7 +169,6 @@ std::unique_ptr<Dataset> load_question_answering(Split split, const TaskOptions&
   std::vector<QaRow> rows = read_qa_rows(source.file);
   rows.resize(std::min(std::ssize(rows), most));
   const bool labelled = check_labels(rows, split, qa.version_2_with_negative, log);
-  if (split != Split::train) check_ids_differ(rows);
 
   const WindowShape shape{
       .length = window_length(qa.max_seq_length, tokenizer, limits, source.file, log),
