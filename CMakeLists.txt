@@ -16,7 +16,7 @@ lockstep_part(device USES base PRIVATE Kokkos::kokkos GPU CUDA::cudart_static)
 lockstep_part(kernels USES base device
   PRIVATE Kokkos::kokkos OpenMP::OpenMP_CXX lockstep::dnnl GPU lockstep::cuda_headers)
 lockstep_part(comm USES base device PRIVATE MPI::MPI_C OpenMP::OpenMP_CXX GPU lockstep::cuda_headers)
-lockstep_part(data USES base device PRIVATE CURL::libcurl PkgConfig::utf8proc crypto)
+lockstep_part(data USES base device PRIVATE CURL::libcurl PkgConfig::utf8proc OpenSSL::Crypto)
 lockstep_part(text USES base PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc)
 lockstep_part(nn USES base device kernels)
 lockstep_part(optim USES base device kernels)

@@ -9,6 +9,7 @@
 #include "lockstep/base/files.hpp"
 #include "lockstep/base/log.hpp"
 #include "lockstep/base/metrics.hpp"
+#include "lockstep/models/model.hpp"
 #include "lockstep/nn/batch.hpp"
 #include "lockstep/tasks/options.hpp"
 
@@ -44,13 +45,6 @@ class Dataset {
 };
 
 enum class Split : uint8_t { train, validation, test };
-
-// What the model can take; data beyond it is refused before step 1.
-struct ModelLimits {
-  int64_t vocabulary = 0;
-  int64_t positions = 0;
-  int64_t token_types = 0;  // 0 if the model ignores them
-};
 
 // Reads one split for the task that the options name.
 std::unique_ptr<Dataset> load_dataset(Split split, const TaskOptions& options,

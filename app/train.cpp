@@ -1,0 +1,24 @@
+// lockstep train
+#include <algorithm>
+
+#include "commands.hpp"
+#include "lockstep/train/job.hpp"
+
+namespace lockstep {
+
+int train_command(const Arguments& arguments) {
+  const auto has = [&](std::string_view word) { return std::ranges::count(arguments, word) > 0; };
+  if (has("--help") || has("-h") || has("--help=markdown")) {
+    fmt::print("{}", has("--help=markdown") ? train_reference() : train_help());
+    return 0;
+  }
+  Session session;
+  return session.run([&] {
+    TrainOptions options;
+    session.world().agree(
+        [&] { options = parse_train_options(arguments, session.world().size()); });
+    run_job(session.start(options), options);
+  });
+}
+
+}  // namespace lockstep

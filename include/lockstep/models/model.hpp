@@ -1,0 +1,60 @@
+// A model is a list of units over parameter groups. It knows nothing of ranks or devices.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "lockstep/nn/parameters.hpp"
+
+namespace lockstep {
+
+struct Var;
+class ModelConfig;
+
+// The embeddings, one block, or the head. It is never split.
+class Unit {
+ public:
+  Unit() = default;
+  virtual ~Unit() = default;
+  Unit(const Unit&) = delete;
+  Unit& operator=(const Unit&) = delete;
+
+  // The first unit's input is empty. The last unit gives the model's outputs, and records the loss.
+  virtual Var forward(Var x) const = 0;
+};
+
+// What the model can take; data beyond it is refused before step 1.
+struct ModelLimits {
+  int64_t vocabulary = 0;
+  int64_t positions = 0;
+  int64_t token_types = 0;  // 0 if the model ignores them
+};
+
+struct Model {
+  struct Entry {
+    std::unique_ptr<Unit> unit;
+    std::vector<int> groups;  // Those that it uses. A tied group is listed by several units.
+  };
+
+  std::string architecture;  // "RobertaForQuestionAnswering"
+  std::string base_prefix;   // "roberta.": a model saved without a head lacks it in its names.
+  ModelLimits limits;
+  std::vector<std::unique_ptr<ParameterGroup>> groups;
+  std::vector<Entry> units;
+
+  // Appends a unit, made as U(group, arguments...), with a group of its own.
+  template <class U>
+  void add_unit(const std::string& name, const auto&... arguments) {
+    groups.push_back(std::make_unique<ParameterGroup>(ParameterGroup{.name = name}));
+    const int group = static_cast<int>(groups.size()) - 1;
+    units.push_back({std::make_unique<U>(*groups.back(), arguments...), {group}});
+  }
+
+  int64_t parameter_count() const;
+};
+
+// The model that a config describes, with a head for span prediction. It has no memory yet.
+Model build_model(const ModelConfig& config);
+
+}  // namespace lockstep

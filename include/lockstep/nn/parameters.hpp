@@ -1,0 +1,55 @@
+// Parameters live in groups: flat buffers that are reduced, sharded and saved as a whole.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "lockstep/device/tensor.hpp"
+
+namespace lockstep {
+
+// How a slot is filled when no stored weight matches it: constant + deviation * a normal number.
+struct Initializer {
+  float constant = 0;
+  float deviation = 0;
+  int64_t zero_row = -1;  // An embedding's padding row.
+};
+
+struct Slot {
+  std::string name;  // As in a safetensors file from transformers.
+  std::vector<int64_t> shape;
+  Initializer initializer;
+  bool decays = true;
+  Range range;  // Within the group; add() sets it.
+};
+
+struct ParameterGroup;
+
+// A matrix or a vector in a group: one slot, or adjacent slots seen as one.
+class Parameter {
+ public:
+  Parameter(const ParameterGroup& group, Range range, int64_t cols)
+      : group_(&group), range_(range), cols_(cols) {}
+
+  Tensor value() const;
+  Tensor gradient() const;  // Always f32.
+
+ private:
+  const ParameterGroup* group_;
+  Range range_;
+  int64_t cols_;
+};
+
+struct ParameterGroup {
+  std::string name;
+  std::vector<Slot> slots;
+  // Views of memory that the executor owns.
+  Tensor weights;
+  Tensor gradients;
+
+  int64_t size() const { return slots.empty() ? 0 : slots.back().range.end; }
+  // Appends slots, whose rows are stacked into one parameter.
+  Parameter add(std::vector<Slot> stacked);
+};
+
+}  // namespace lockstep

@@ -1,0 +1,56 @@
+// One micro-batch on its way through the model: its data on the device, and what to do with it.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "lockstep/base/random.hpp"
+#include "lockstep/device/arena.hpp"
+#include "lockstep/kernels/attention.hpp"
+#include "lockstep/kernels/launcher.hpp"
+#include "lockstep/nn/batch.hpp"
+
+namespace lockstep {
+
+struct PassSettings {
+  bool training = false;  // Turns dropout and the tape on.
+  RandomKey key;          // Of the seed and the step.
+  float loss_weight = 1;  // 1 / the targets of the global batch.
+  Tensor losses;          // [sequences], f32: receives each sequence's summed loss.
+};
+
+class Pass {
+ public:
+  Pass(Launcher& launcher, Arena& arena) : launcher_(launcher), arena_(arena) {}
+
+  // Copies what every unit needs into the arena. The batch must outlive the pass's work.
+  void begin(const Batch& batch, const PassSettings& settings);
+
+  Launcher& launcher() const { return launcher_; }
+  Arena& arena() const { return arena_; }
+  const Batch& batch() const { return *batch_; }
+  const PassSettings& settings() const { return settings_; }
+  const Sequences& sequences() const { return sequences_; }
+  // Has no effect unless training.
+  Dropout dropout(float probability, RandomKey site) const;
+
+  // A copy on the device, in the arena.
+  const int32_t* upload(std::span<const int32_t> values) const;
+  // Reused host memory with a value for each token: for a model to make ids in, and for an op to
+  // sort them in.
+  std::span<int32_t> id_scratch() { return id_scratch_; }
+  std::span<int32_t> order_scratch() { return order_scratch_; }
+
+ private:
+  Launcher& launcher_;
+  Arena& arena_;
+  const Batch* batch_ = nullptr;
+  PassSettings settings_;
+  Sequences sequences_;
+  const int32_t* examples_ = nullptr;
+  const int32_t* positions_ = nullptr;
+  std::vector<int32_t> id_scratch_;
+  std::vector<int32_t> order_scratch_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,52 @@
+// Runs a micro-batch through a model's units on one rank, and owns the activations.
+#pragma once
+
+#include <vector>
+
+#include "lockstep/models/model.hpp"
+#include "lockstep/nn/tape.hpp"
+
+namespace lockstep {
+
+// The memory and the work that a micro-batch takes.
+struct PassCost {
+  size_t activation_bytes = 0;
+  size_t carried_bytes = 0;  // The largest output of a unit, when nothing else is kept.
+  double flops = 0;
+};
+
+// Finds the cost by running the real code on a dry stream.
+PassCost dry_run(const Model& model, const Batch& batch, bool training);
+
+class UnitRunner {
+ public:
+  UnitRunner(const Model& model, Launcher& launcher, const PassCost& capacity);
+  UnitRunner(const UnitRunner&) = delete;
+  UnitRunner& operator=(const UnitRunner&) = delete;
+
+  void begin(const Batch& batch, const PassSettings& settings);
+  // Units go forward in order; when training, they then go backward in reverse.
+  void forward(int unit);
+  void backward(int unit);
+
+  // The output of the last forward.
+  const Tensor& output() const { return current_; }
+  PassCost peak() const { return {activations_.peak(), carried_.peak()}; }
+
+ private:
+  struct Frame {
+    Tape tape;
+    Var output;
+    Tensor d_input;
+    size_t mark = 0;  // Where the unit's own memory begins.
+  };
+
+  const Model& model_;
+  Arena activations_;
+  Arena carried_;
+  Pass pass_;
+  std::vector<Frame> frames_;
+  Tensor current_;
+};
+
+}  // namespace lockstep

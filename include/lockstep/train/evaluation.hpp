@@ -1,0 +1,18 @@
+// Runs a split through the model on all ranks, and scores each example once.
+#pragma once
+
+#include "lockstep/parallel/executor.hpp"
+#include "lockstep/tasks/task.hpp"
+#include "lockstep/train/session.hpp"
+
+namespace lockstep {
+
+// Collective. Writes the prediction files, and gives every rank the same metrics, with `prefix`
+// ("eval" or "predict") before their names.
+Metrics evaluate(const RunContext& context, const TrainOptions& options, Executor& executor,
+                 const Dataset& data, const std::string& prefix);
+
+// Trainer's <prefix>_runtime, _samples_per_second and _steps_per_second.
+Metrics speed_metrics(const std::string& prefix, double seconds, int64_t samples, int64_t steps);
+
+}  // namespace lockstep

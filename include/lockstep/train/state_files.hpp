@@ -1,0 +1,23 @@
+// Moves a model's state between files and ranks. Each rank reads and writes only its own shards.
+#pragma once
+
+#include <span>
+
+#include "lockstep/checkpoint/tensor_part.hpp"
+#include "lockstep/train/session.hpp"
+
+namespace lockstep {
+
+// All but as_parts() are collective.
+
+// From --model_name_or_path, or at random without it. Says which weights were new or unused.
+void load_initial_weights(const RunContext& context, const TrainOptions& options,
+                          const Model& model, ModelState& state);
+
+// The file, HDF5 or safetensors, must hold every tensor under its own name.
+void load_weights(const RunContext& context, const fs::path& file, ModelState& state);
+void load_optimizer_state(const RunContext& context, const fs::path& file, ModelState& state);
+
+std::vector<TensorPart> as_parts(std::span<const Shard> shards);
+
+}  // namespace lockstep

@@ -1,0 +1,56 @@
+// The training loop: step, log, evaluate, save, stop, load the best.
+#pragma once
+
+#include "lockstep/optim/schedule.hpp"
+#include "lockstep/parallel/dealing.hpp"
+#include "lockstep/parallel/executor.hpp"
+#include "lockstep/train/run_folder.hpp"
+#include "lockstep/train/timetable.hpp"
+
+namespace lockstep {
+
+// A training run, as it is decided before any memory is taken.
+struct TrainingPlan {
+  TrainingPlan(const TrainOptions& options, const Communicator& ranks, int64_t examples,
+               int64_t global_batch);
+
+  Timetable timetable;
+  Schedule schedule;
+  Deal deal;
+};
+
+// Every branch is decided from values that all ranks share, so all of them take it.
+class Trainer {
+ public:
+  struct Parts {
+    const RunContext& context;
+    const TrainOptions& options;
+    const Inputs& inputs;
+    const RunFolder& folder;
+    ModelState& tensors;
+    Executor& executor;
+  };
+
+  Trainer(const Parts& parts, TrainingPlan& plan, RunState& state);
+
+  // Trains to the end, and leaves the final model in memory and in the output folder.
+  void run();
+  // The final model's evaluation, if the loop has just made it.
+  const std::optional<Metrics>& final_evaluation() const { return evaluation_; }
+
+ private:
+  bool is_over() const;
+  StepResult train_step();
+  void log_evaluate_and_save(const StepResult& result);
+  void record(Metrics metrics);
+  void load_best_model();
+
+  Parts parts_;
+  TrainingPlan& plan_;
+  RunState& state_;
+  std::unique_ptr<Reporter> console_;
+  std::optional<Metrics> evaluation_;  // Of the weights now in memory.
+  int64_t examples_seen_ = 0;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,18 @@
+// The builders of the model families, one source file each.
+#pragma once
+
+#include "lockstep/kernels/math.hpp"
+#include "lockstep/models/model.hpp"
+#include "lockstep/models/model_config.hpp"
+
+namespace lockstep {
+
+Model build_bert(const ModelConfig& config);
+Model build_distilbert(const ModelConfig& config);
+Model build_roberta(const ModelConfig& config);
+Model build_xlm_roberta(const ModelConfig& config);
+
+// The activation that `key` names, by transformers' names.
+Activation read_activation(const ModelConfig& config, const std::string& key);
+
+}  // namespace lockstep

@@ -1,0 +1,102 @@
+#include "lockstep/models/model_config.hpp"
+
+#include <sstream>
+
+#include "lockstep/base/error.hpp"
+#include "lockstep/base/json.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr int64_t largest_size = 1 << 24;
+
+Json override_value(const std::string& text) {
+  if (text == "True" || text == "False") return text == "True";
+  const Json value = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  return value.is_discarded() ? Json(text) : value;
+}
+
+}  // namespace
+
+ModelConfig::ModelConfig(const fs::path& path, const std::string& overrides)
+    : origin_(fs::is_directory(path) ? path / "config.json" : path),
+      values_(std::make_shared<Json>(read_json_object(origin_))) {
+  std::istringstream items(overrides);
+  for (std::string item; std::getline(items >> std::ws, item, ',');) {
+    const size_t equals = item.find('=');
+    if (equals == std::string::npos) {
+      throw InputError("--config_overrides: expected key=value, but found '{}'", item);
+    }
+    const std::string key = item.substr(0, equals);
+    if (!values_->contains(key)) unknown_overrides_.insert(key);
+    (*values_)[key] = override_value(item.substr(equals + 1));
+  }
+  if (!overrides.empty()) origin_ += " with --config_overrides";
+}
+
+const Json* ModelConfig::find(const std::string& key) const {
+  unknown_overrides_.erase(key);
+  const auto found = values_->find(key);
+  return found == values_->end() || found->is_null() ? nullptr : &*found;
+}
+
+int64_t ModelConfig::size(const std::string& key, int64_t fallback, int64_t least) const {
+  const Json* value = find(key);
+  if (value == nullptr) return fallback;
+  if (!value->is_number_integer() || *value < least || *value > largest_size) {
+    refuse(key, fmt::format("expected a whole number from {} to {}", least, largest_size));
+  }
+  return value->get<int64_t>();
+}
+
+float ModelConfig::number(const std::string& key, float fallback) const {
+  const Json* value = find(key);
+  if (value == nullptr) return fallback;
+  if (!value->is_number() || *value < 0) refuse(key, "expected a number that is not negative");
+  return value->get<float>();
+}
+
+float ModelConfig::probability(const std::string& key, float fallback) const {
+  const float value = number(key, fallback);
+  if (value >= 1) refuse(key, "expected a probability below 1");
+  return value;
+}
+
+bool ModelConfig::flag(const std::string& key, bool fallback) const {
+  const Json* value = find(key);
+  if (value == nullptr) return fallback;
+  if (!value->is_boolean()) refuse(key, "expected true or false");
+  return value->get<bool>();
+}
+
+std::string ModelConfig::text(const std::string& key, const std::string& fallback) const {
+  const Json* value = find(key);
+  if (value == nullptr) return fallback;
+  if (!value->is_string()) refuse(key, "expected a string");
+  return value->get<std::string>();
+}
+
+void ModelConfig::refuse(const std::string& key, const std::string& cause) const {
+  const Json* value = find(key);
+  throw InputError("{}: \"{}\" is {}; {}", origin_, key,
+                   value != nullptr ? value->dump() : "absent", cause);
+}
+
+void ModelConfig::check_overrides() const {
+  if (unknown_overrides_.empty()) return;
+  throw InputError("--config_overrides: this model's config has no key '{}'",
+                   *unknown_overrides_.begin());
+}
+
+std::string ModelConfig::saved_as(const std::string& architecture) const {
+  nlohmann::json saved = *values_;  // Sorts the keys, as transformers does.
+  saved["architectures"] = nlohmann::json::array({architecture});
+  for (const char* key : {"dtype", "torch_dtype"}) {
+    if (saved.contains(key)) saved[key] = "float32";
+  }
+  // transformers would size the span head by the labels of the model that we started from.
+  for (const char* key : {"id2label", "label2id", "num_labels", "_num_labels"}) saved.erase(key);
+  return saved.dump(2) + "\n";
+}
+
+}  // namespace lockstep

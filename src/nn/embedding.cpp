@@ -1,0 +1,56 @@
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+#include "lockstep/nn/layers.hpp"
+#include "typed_launch.hpp"
+
+namespace lockstep {
+namespace {
+
+const int32_t* upload_order(Pass& pass, std::span<const int32_t> ids) {
+  const std::span<int32_t> order = pass.order_scratch();
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(),
+            [&](int32_t a, int32_t b) { return std::tie(ids[a], a) < std::tie(ids[b], b); });
+  return pass.upload(order);
+}
+
+}  // namespace
+
+Embedding::Embedding(ParameterGroup& group, const std::string& name, int64_t entries, int64_t width,
+                     float deviation, int32_t padding_id)
+    : table_(group.add({{name + ".weight",
+                         {entries, width},
+                         {.deviation = deviation, .zero_row = padding_id}}})),
+      padding_id_(padding_id) {}
+
+Var Embedding::operator()(Tape& tape, std::span<const int32_t> ids) const {
+  const Tensor table = table_.value();
+  const Var out = tape.new_var(table.dtype, std::ssize(ids), table.cols);
+  look_up(out, ids, false);
+  return out;
+}
+
+void Embedding::look_up(Var out, std::span<const int32_t> ids, bool add) const {
+  Tape& tape = *out.tape;
+  const Tensor& y = out.value;
+  const int32_t* const device_ids = tape.pass().upload(ids);
+  launch_typed(tape, y.dtype, [&]<class T>(T) {
+    return Lookup<T>{y.rows, width_of(y), table_.value().as<T>(), device_ids, y.as<T>(), add};
+  });
+  if (!tape.pass().settings().training) return;
+
+  const SortedIds sorted{y.rows, device_ids, upload_order(tape.pass(), ids)};
+  tape.record([this, out, sorted](Tape& back) {
+    const Tensor dy = back.gradient_of(out);
+    auto* const pieces = back.take(DType::f32, dy.rows, dy.cols).as<float>();
+    launch_typed(back, dy.dtype, [&]<class T>(T) {
+      return SumLookupPieces<T>{dy.rows, width_of(dy), sorted, dy.as<T>(), pieces};
+    });
+    back.launcher().launch({AddLookupPieces{dy.rows, width_of(dy), sorted, pieces, padding_id_,
+                                            table_.gradient().as<float>()}});
+  });
+}
+
+}  // namespace lockstep

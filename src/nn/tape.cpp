@@ -1,0 +1,56 @@
+#include "lockstep/nn/tape.hpp"
+
+#include <stdexcept>
+#include <utility>
+
+namespace lockstep {
+
+Var Tape::begin(int unit, const Tensor& input, const Tensor& d_input) {
+  key_ = pass_->settings().key.child(unit);
+  sites_ = 0;
+  records_.clear();
+  gradients_.assign(1, {d_input});
+  return {this, input, 0};
+}
+
+void Tape::backward(Var output, const Tensor& d_output) {
+  if (d_output) gradients_[output.index] = {d_output, true};
+  for (auto record = records_.rbegin(); record != records_.rend(); ++record) {
+    record->play(record->captures.data(), *this);
+  }
+}
+
+Tensor Tape::take(DType dtype, int64_t rows, int64_t cols) const {
+  return pass_->arena().take(dtype, rows, cols);
+}
+
+Var Tape::new_var(DType dtype, int64_t rows, int64_t cols) {
+  gradients_.emplace_back();
+  return {this, take(dtype, rows, cols), static_cast<int>(gradients_.size()) - 1};
+}
+
+Dropout Tape::next_dropout(float probability) {
+  return pass_->dropout(probability, key_.child(sites_++));
+}
+
+Tensor Tape::gradient_of(Var output) const {
+  const Gradient& gradient = gradients_[output.index];
+  if (!gradient.written) throw std::logic_error("an op's output does not reach the loss");
+  return gradient.tensor;
+}
+
+Tape::Target Tape::gradient_target(Var input) {
+  Gradient& gradient = gradients_[input.index];
+  if (!gradient.tensor)
+    gradient.tensor = take(input.value.dtype, input.value.rows, input.value.cols);
+  return {gradient.tensor, std::exchange(gradient.written, true)};
+}
+
+Tensor Tape::first_gradient_target(Var input) {
+  const Target target = gradient_target(input);
+  if (target.add)
+    throw std::logic_error("an op that cannot add gradients is not its input's last use");
+  return target.gradient;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,42 @@
+#include "lockstep/parallel/dealing.hpp"
+
+#include <algorithm>
+#include <queue>
+#include <stdexcept>
+#include <tuple>
+
+#include "lockstep/base/range.hpp"
+
+namespace lockstep {
+
+// The costliest example left goes to the rank with the least work that has room for it.
+std::vector<std::vector<int64_t>> deal_examples(std::span<const int64_t> ids,
+                                                const std::function<int64_t(int64_t)>& cost_of,
+                                                const Deal& deal) {
+  const int64_t room = deal.micro_batch_size * deal.micro_batches;
+  if (std::ssize(ids) > room * deal.ranks) throw std::logic_error("a global batch does not fit");
+  std::vector<std::pair<int64_t, int64_t>> by_cost;
+  by_cost.reserve(ids.size());
+  for (const int64_t id : ids) by_cost.emplace_back(cost_of(id), id);
+  std::ranges::sort(by_cost, std::greater());
+
+  using Hand = std::tuple<int64_t, int, int64_t>;  // work, rank, examples
+  std::priority_queue<Hand, std::vector<Hand>, std::greater<>> hands;
+  for (int rank = 0; rank < deal.ranks; ++rank) hands.emplace(0, rank, 0);
+  std::vector<int64_t> mine;
+  for (const auto& [cost, id] : by_cost) {
+    const auto [work, rank, examples] = hands.top();
+    hands.pop();
+    if (rank == deal.rank) mine.push_back(id);
+    if (examples + 1 < room) hands.emplace(work + cost, rank, examples + 1);
+  }
+
+  // Taking turns keeps the longest examples out of one micro-batch, which would set the peak
+  // memory.
+  std::vector<std::vector<int64_t>> micro_batches(deal.micro_batches);
+  const int64_t used = ceil_div(std::ssize(mine), deal.micro_batch_size);
+  for (int64_t i = 0; i < std::ssize(mine); ++i) micro_batches[i % used].push_back(mine[i]);
+  return micro_batches;
+}
+
+}  // namespace lockstep

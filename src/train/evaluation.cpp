@@ -1,0 +1,98 @@
+#include "lockstep/train/evaluation.hpp"
+
+#include <cstring>
+#include <numeric>
+
+#include "lockstep/base/json.hpp"
+#include "lockstep/base/progress.hpp"
+#include "lockstep/parallel/dealing.hpp"
+#include "lockstep/report/results.hpp"
+
+namespace lockstep {
+namespace {
+
+// What a rank sends of each example, followed by `values` floats.
+struct RecordHead {
+  int64_t id;
+  int64_t values;
+  double loss;
+};
+
+void append_records(const Batch& batch, const BatchOutputs& outputs, std::string& records) {
+  for (int64_t i = 0; i < batch.sequences(); ++i) {
+    const RecordHead head{batch.example_ids[i],
+                          (batch.offsets[i + 1] - batch.offsets[i]) * outputs.width,
+                          outputs.losses.empty() ? 0 : outputs.losses[i]};
+    const float* const values = outputs.values.data() + (batch.offsets[i] * outputs.width);
+    records.append(reinterpret_cast<const char*>(&head), sizeof head);
+    records.append(reinterpret_cast<const char*>(values), head.values * sizeof(float));
+  }
+}
+
+Metrics score(const Dataset& data, const std::vector<std::string>& records_by_rank,
+              const fs::path& folder, const std::string& prefix) {
+  Outputs outputs(data.size());
+  std::vector<double> losses(data.size());
+  for (const std::string& records : records_by_rank) {
+    for (size_t at = 0; at < records.size();) {
+      RecordHead head{};
+      std::memcpy(&head, &records[at], sizeof head);
+      at += sizeof head;
+      losses[head.id] = head.loss;
+      outputs[head.id].resize(head.values);
+      std::memcpy(outputs[head.id].data(), &records[at], head.values * sizeof(float));
+      at += head.values * sizeof(float);
+    }
+  }
+  int64_t targets = 0;
+  for (int64_t id = 0; id < data.size(); ++id) targets += data.targets(id);
+
+  Metrics metrics = data.score(outputs, folder, prefix);
+  if (targets > 0) {
+    const double total = std::accumulate(losses.begin(), losses.end(), 0.0);
+    metrics.insert(metrics.begin(), {"loss", total / static_cast<double>(targets)});
+  }
+  for (Metric& metric : metrics) metric.name = prefix + "_" + metric.name;
+  return metrics;
+}
+
+}  // namespace
+
+Metrics evaluate(const RunContext& context, const TrainOptions& options, Executor& executor,
+                 const Dataset& data, const std::string& prefix) {
+  context.phase.name = "evaluation";
+  const Communicator& ranks = context.worker.ranks;
+  const Deal deal{ranks.rank(), ranks.size(), options.batches.per_device_eval_batch_size};
+  const int64_t global_batch = deal.micro_batch_size * deal.ranks;
+  const int64_t steps = ceil_div(data.size(), global_batch);
+  const Stopwatch clock;
+
+  std::string records;
+  Progress progress(context.log, prefix, steps);
+  for (int64_t step = 0; step < steps; ++step) {
+    std::vector<int64_t> ids(std::min(global_batch, data.size() - (step * global_batch)));
+    std::iota(ids.begin(), ids.end(), step * global_batch);
+    const auto mine = deal_examples(ids, [&](int64_t id) { return data.tokens(id); }, deal);
+    const Batch batch = data.batch(mine.front());
+    append_records(batch, executor.infer(batch), records);
+    progress.update(step + 1);
+  }
+
+  const std::vector<std::string> all_records = ranks.gather(records);
+  const std::string shared = ranks.agree_on_root([&] {
+    Metrics metrics = score(data, all_records, options.output.output_dir, prefix);
+    for (const Metric& speed : speed_metrics(prefix, clock.seconds(), data.size(), steps)) {
+      metrics.push_back(speed);
+    }
+    return metrics_to_json(metrics).dump();
+  });
+  return metrics_from_json(Json::parse(shared));
+}
+
+Metrics speed_metrics(const std::string& prefix, double seconds, int64_t samples, int64_t steps) {
+  return {{prefix + "_runtime", seconds},
+          {prefix + "_samples_per_second", static_cast<double>(samples) / seconds},
+          {prefix + "_steps_per_second", static_cast<double>(steps) / seconds}};
+}
+
+}  // namespace lockstep

@@ -1,0 +1,78 @@
+#include "lockstep/train/session.hpp"
+
+#include <array>
+
+#include "lockstep/base/wording.hpp"
+#include "lockstep/comm/terminal.hpp"
+#include "lockstep/comm/threads.hpp"
+#include "lockstep/train/gpu_choice.hpp"
+
+namespace lockstep {
+namespace {
+
+// The ordinal of this rank's GPU, or none for the CPU.
+std::optional<int> agree_on_gpu(const Communicator& world, const Communicator& node,
+                                DeviceChoice choice) {
+  if (choice == DeviceChoice::cpu) return std::nullopt;
+  int ordinal = 0;
+  std::string identity;
+  world.agree([&] {
+    if (const int visible = count_gpus(); visible > 0) {
+      ordinal = node.rank() % visible;
+      identity = gpu_identity(ordinal);
+    }
+  });
+  const std::vector<std::string> on_node = node.all_gather(identity);
+  std::array<double, 1> ranks_with_gpu{identity.empty() ? 0.0 : 1.0};
+  world.sum(ranks_with_gpu);
+  if (ranks_with_gpu[0] == 0 && choice == DeviceChoice::automatic) return std::nullopt;
+  world.agree([&] { check_one_gpu_each(on_node); });
+  return ordinal;
+}
+
+}  // namespace
+
+Session::Session() : world_(mpi_.world()), log_(world_.is_root() ? stdout : nullptr) {}
+
+int Session::run(const std::function<void()>& job) {
+  try {
+    job();
+    return 0;
+  } catch (const std::exception& error) {
+    if (world_.size() == 1 || dynamic_cast<const AgreedError*>(&error) != nullptr) {
+      if (world_.is_root()) print_error(error.what());
+      return exit_code_of(error);
+    }
+    mpi_.abort_job(fmt::format("rank {} on {} failed in {} at step {}: {}", world_.rank(),
+                               host_name(), phase_.name, phase_.step, error.what()),
+                   exit_code_of(error), [&] {
+                     if (collectives_) collectives_->abort();
+                   });
+  }
+}
+
+RunContext Session::start(const TrainOptions& options) {
+  // mpirun gives a rank a terminal even when its own output goes to a file.
+  if (options.output.disable_progress_bar || !launcher_output_is_terminal()) {
+    log_ = Log(world_.is_root() ? stdout : nullptr, /*terminal=*/false);
+  }
+  const Communicator node = world_.split_by_node();
+  const ThreadShare share = claim_threads(node, static_cast<int>(options.device.threads));
+  const std::optional<int> gpu = agree_on_gpu(world_, node, options.device.device);
+  world_.agree([&] {
+    kokkos_.emplace(share.threads);
+    stream_ = gpu ? make_cuda_stream(*gpu) : make_host_stream();
+    launcher_ =
+        gpu ? make_cuda_launcher(*stream_, options.device.tf32) : make_host_launcher(*stream_);
+  });
+  collectives_ = gpu ? make_nccl_collectives(world_, *stream_) : make_host_collectives(world_);
+  if (!gpu && options.device.tf32) log_.warn("--tf32 has no effect on the CPU");
+  return {.worker = {world_, *launcher_, *collectives_},
+          .log = log_,
+          .phase = phase_,
+          .hardware = fmt::format("{}, {} each ({}); {}: {}", counted(world_.size(), "rank"),
+                                  counted(share.threads, "thread"), share.reason,
+                                  stream_->device_name(), launcher_->describe())};
+}
+
+}  // namespace lockstep

@@ -1,0 +1,234 @@
+#include "lockstep/train/starting_point.hpp"
+
+#include <algorithm>
+#include <random>
+#include <sstream>
+
+#include "lockstep/base/wording.hpp"
+#include "lockstep/train/timetable.hpp"
+#include "run_settings.hpp"
+
+namespace lockstep {
+namespace {
+
+using Kind = StartingPoint::Kind;
+
+// Only the root looks at the folder, since other nodes may see it late; all ranks read the state.
+class Finder {
+ public:
+  Finder(const RunContext& context, const TrainOptions& options, const Inputs& inputs)
+      : ranks_(context.worker.ranks),
+        log_(context.log),
+        options_(options),
+        output_(options.output.output_dir),
+        examples_(inputs.train->size()) {
+    fresh_.batch_per_rank =
+        options.batches.per_device_train_batch_size * options.batches.gradient_accumulation_steps;
+    fresh_.global_batch = fresh_.batch_per_rank * ranks_.size();
+    fresh_.run_id = ranks_.agree_on_root([] {
+      std::random_device entropy;
+      return fmt::format("{:08x}{:08x}", entropy(), entropy());
+    });
+    ranks_.agree([&] { fresh_.settings = settings_of(options, inputs); });
+  }
+
+  StartingPoint find() {
+    const std::string& asked = options_.output.resume_from_checkpoint;
+    if (!asked.empty() && asked != "latest") return resume_named(asked);
+    if (asked.empty() && options_.output.overwrite_output_dir) return {.state = fresh_};
+
+    if (holds_finished_run()) {
+      const RunState state = read_state(output_);
+      if (asked.empty()) require_same_run(state, output_);
+      if (state.step >= total_steps(state) || state.is_out_of_patience(options_.best)) {
+        return {Kind::finished, output_, state};
+      }
+    }
+    for (const fs::path& folder : resumable_checkpoints()) {
+      if (const auto problem = verify_checkpoint(ranks_, folder)) {
+        log_.warn("{} is damaged, and is passed over: {}", folder.string(), *problem);
+        continue;
+      }
+      RunState state = read_state(folder);
+      if (asked.empty()) require_same_run(state, folder);
+      return resume(folder, std::move(state));
+    }
+    require_nothing_to_lose();
+    return {.state = fresh_};
+  }
+
+ private:
+  int64_t total_steps(const RunState& state) const {
+    int64_t total = 0;
+    ranks_.agree([&] {
+      total = Timetable(options_.batches, examples_, state.global_batch, {}).total_steps();
+    });
+    return total;
+  }
+
+  RunState read_state(const fs::path& folder) const {
+    RunState state;
+    ranks_.agree([&] { state = read_run_state(folder); });
+    return state;
+  }
+
+  // On the root: the checkpoints of the run that wrote here last, and those of no known run.
+  std::vector<CheckpointEntry> latest_runs_checkpoints() const {
+    std::vector<CheckpointEntry> entries = list_checkpoints(output_);
+    if (entries.empty()) return entries;
+    const auto latest = std::ranges::max(entries, {}, &CheckpointEntry::written).run_id;
+    std::erase_if(entries,
+                  [&](const auto& entry) { return entry.run_id && entry.run_id != latest; });
+    return entries;
+  }
+
+  bool on_root(const std::function<bool()>& question) const {
+    return !ranks_.agree_on_root([&] { return question() ? "yes" : ""; }).empty();
+  }
+
+  // A run removes the state file when it starts, and writes it after its final model.
+  bool holds_finished_run() const {
+    return on_root([&] {
+      return fs::exists(output_ / engine_state_file_name) &&
+             fs::exists(output_ / final_model_file_name);
+    });
+  }
+
+  // Newest first. One with no manifest is listed so that its damage is reported.
+  std::vector<fs::path> resumable_checkpoints() const {
+    std::istringstream names(ranks_.agree_on_root([&] {
+      std::string found;
+      for (const CheckpointEntry& entry : latest_runs_checkpoints()) {
+        if (entry.has_optimizer || !entry.run_id)
+          found = entry.folder.filename().string() + " " + found;
+      }
+      return found;
+    }));
+    std::vector<fs::path> folders;
+    for (std::string name; names >> name;) folders.push_back(output_ / name);
+    return folders;
+  }
+
+  [[noreturn]] static void refuse_model_only(const fs::path& folder) {
+    throw InputError(
+        "{0}: it has no {1}, so training cannot resume from it; pass --model_name_or_path {0} with "
+        "another --output_dir to start from its weights, or --overwrite_output_dir to start again",
+        folder.string(), optimizer_file_name);
+  }
+
+  void require_nothing_to_lose() const {
+    ranks_.agree_on_root([&] {
+      const std::vector<CheckpointEntry> entries = latest_runs_checkpoints();
+      for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
+        if (entry->run_id && !entry->has_optimizer) refuse_model_only(entry->folder);
+      }
+      if (!options_.output.resume_from_checkpoint.empty()) {
+        throw InputError("--resume_from_checkpoint: {} holds no checkpoint to resume",
+                         output_.string());
+      }
+      const bool has_foreign = std::ranges::any_of(entries, [](const CheckpointEntry& entry) {
+        return !entry.run_id && fs::exists(entry.folder / "training_args.bin");
+      });
+      if (has_foreign || fs::exists(output_ / final_model_file_name)) {
+        throw InputError(
+            "{}: it already holds a model that this run cannot continue; choose another "
+            "--output_dir, or pass --overwrite_output_dir",
+            output_.string());
+      }
+      if (!entries.empty()) log_.warn("no checkpoint can be resumed, so training starts again");
+      return "";
+    });
+  }
+
+  void require_same_run(const RunState& state, const fs::path& folder) const {
+    std::vector<std::string> changes = differences(state.settings, fresh_.settings);
+    // Either stays the same when only the allocation changes.
+    if (state.global_batch != fresh_.global_batch &&
+        state.batch_per_rank != fresh_.batch_per_rank) {
+      changes.push_back(fmt::format("the global batch was {} and is now {}", state.global_batch,
+                                    fresh_.global_batch));
+    } else if (const int64_t total = total_steps(state); state.step > total) {
+      changes.push_back(fmt::format("it is at step {}, and this run has {}", state.step, total));
+    }
+    if (changes.empty()) return;
+    throw AgreedError(
+        exit_bad_input,
+        fmt::format(
+            "{} belongs to another run: {}. Choose another --output_dir, or pass "
+            "--overwrite_output_dir to start anew there, or --resume_from_checkpoint true to "
+            "continue that run with the new settings",
+            folder.string(), join(changes)));
+  }
+
+  StartingPoint resume_named(const fs::path& folder) {
+    // Going back in a run starts a branch, which must not count or replace the later checkpoints.
+    const bool branches = on_root([&] {
+      const CheckpointEntry named = describe_checkpoint(folder);
+      if (named.run_id && !named.has_optimizer) refuse_model_only(folder);
+      return std::ranges::any_of(list_checkpoints(output_), [&](const auto& entry) {
+        return entry.run_id == named.run_id && entry.step > named.step;
+      });
+    });
+    if (const auto problem = verify_checkpoint(ranks_, folder)) {
+      throw AgreedError(exit_bad_input,
+                        fmt::format("cannot resume from {}: {}", folder.string(), *problem));
+    }
+    RunState state = read_state(folder);
+    if (branches) state.run_id = fresh_.run_id;
+    return resume(folder, std::move(state));
+  }
+
+  StartingPoint resume(const fs::path& folder, RunState state) {
+    for (const std::string& change : differences(state.settings, fresh_.settings)) {
+      log_.warn("resuming, though {}", change);
+    }
+    if (state.global_batch != fresh_.global_batch) {
+      log_.warn("the global batch stays {}, as the run began; these flags and ranks would give {}",
+                state.global_batch, fresh_.global_batch);
+    }
+    if (state.settings[best_metric_setting] != fresh_.settings[best_metric_setting]) {
+      state.best.reset();
+      state.evaluations_without_gain = 0;
+    }
+    state.settings = fresh_.settings;
+    if (state.best) find_best_again(folder, *state.best);
+    if (state.best && state.best->checkpoint.empty() && options_.best.load_best_model_at_end) {
+      log_.warn(
+          "the checkpoint of the best step so far, {}, is gone; the best of the steps to come will "
+          "be loaded",
+          state.best->step);
+      state.best.reset();
+    }
+    return {Kind::checkpoint, folder, std::move(state)};
+  }
+
+  // The run's folder may have been moved since the path was saved.
+  void find_best_again(const fs::path& resumed, BestModel& best) const {
+    best.checkpoint = ranks_.agree_on_root([&]() -> std::string {
+      const fs::path here = fs::canonical(resumed);
+      for (const fs::path& folder :
+           {here, checkpoint_folder(here.parent_path(), best.step), fs::path(best.checkpoint)}) {
+        if (!fs::exists(folder / manifest_file_name)) continue;
+        const CheckpointEntry entry = describe_checkpoint(folder);
+        if (entry.step == best.step && entry.run_id == best.run_id) return folder;
+      }
+      return "";
+    });
+  }
+
+  const Communicator& ranks_;
+  Log& log_;
+  const TrainOptions& options_;
+  fs::path output_;
+  int64_t examples_;
+  RunState fresh_;
+};
+
+}  // namespace
+
+StartingPoint find_starting_point(const RunContext& context, const TrainOptions& options,
+                                  const Inputs& inputs) {
+  return Finder(context, options, inputs).find();
+}
+
+}  // namespace lockstep

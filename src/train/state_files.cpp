@@ -1,0 +1,131 @@
+#include "lockstep/train/state_files.hpp"
+
+#include <map>
+
+#include "lockstep/base/wording.hpp"
+#include "lockstep/data/safetensors.hpp"
+#include "lockstep/models/weights.hpp"
+#include "lockstep/train/inputs.hpp"
+#include "lockstep/train/seeds.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr int64_t staged_values = 1 << 20;
+constexpr size_t names_shown = 8;
+
+// `produce(first, values)` fills host memory with the tensor's values from element `first` on.
+void fill(Stream& stream, const Shard& shard, const auto& produce) {
+  const int64_t count = shard.values.count();
+  std::vector<float> staging;
+  for (int64_t done = 0; done < count; done += staged_values) {
+    const Range piece{done, std::min(count, done + staged_values)};
+    staging.resize(piece.size());
+    produce(shard.first + done, std::span(staging));
+    stream.copy(host_view(staging), shard.values.slice(piece));
+  }
+}
+
+void fill_from(const WeightSource& source, const std::string& name, Stream& stream,
+               const Shard& shard) {
+  fill(stream, shard, [&](int64_t first, std::span<float> values) {
+    source.read(name, first, host_view(values));
+  });
+}
+
+std::unique_ptr<WeightSource> open_weights(const fs::path& path) {
+  return path.extension() == ".h5" ? open_tensor_file(path) : open_safetensors(path);
+}
+
+void load_shards(const RunContext& context, const fs::path& file, std::span<const Shard> shards) {
+  context.worker.ranks.agree([&] {
+    const std::unique_ptr<WeightSource> source = open_weights(file);
+    std::map<std::string, std::vector<int64_t>> shapes;
+    for (const TensorInfo& tensor : source->tensors()) shapes[tensor.name] = tensor.shape;
+    for (const Shard& shard : shards) {
+      if (shapes[shard.name] != shard.slot->shape) {
+        throw InputError("{}: it has no {} of shape {}, so it is of another model or optimizer",
+                         file.string(), shard.name, format_shape(shard.slot->shape));
+      }
+      fill_from(*source, shard.name, context.worker.launcher.stream(), shard);
+    }
+    if (shapes.size() > shards.size()) {
+      throw InputError(
+          "{}: it has {} tensors where {} are expected, so it is of another model or optimizer",
+          file.string(), shapes.size(), shards.size());
+    }
+  });
+}
+
+// A folder of safetensors, or the verified model.h5 of one of our checkpoints.
+fs::path locate_weights(const RunContext& context, const TrainOptions& options) {
+  const Communicator& ranks = context.worker.ranks;
+  const std::string& name = options.model.model_name_or_path;
+  fs::path own = ranks.agree_on_root([&] {
+    const fs::path file = fs::path(name) / model_file_name;
+    return fs::exists(file) ? file.string() : "";
+  });
+  if (own.empty()) return locate_on_root(context, name, ModelFiles::weights, options.hub);
+  verify_tensor_file(ranks, own);
+  return own;
+}
+
+void report_match(Log& log, const std::string& name, const WeightMatch& match) {
+  log.info("weights: {} from {}", counted(std::ssize(match.stored_names), "tensor"), name);
+  if (!match.fresh.empty()) {
+    log.info("  new, and in need of training: {}", join(match.fresh, names_shown));
+  }
+  if (!match.unused.empty()) log.info("  unused: {}", join(match.unused, names_shown));
+}
+
+}  // namespace
+
+void load_initial_weights(const RunContext& context, const TrainOptions& options,
+                          const Model& model, ModelState& state) {
+  const std::string& name = options.model.model_name_or_path;
+  const fs::path path = name.empty() ? fs::path() : locate_weights(context, options);
+  WeightMatch match;
+  context.worker.ranks.agree([&] {
+    Stream& stream = context.worker.launcher.stream();
+    const std::unique_ptr<WeightSource> source = name.empty() ? nullptr : open_weights(path);
+    if (source) match = match_weights(model, *source, options.model.ignore_mismatched_sizes);
+    for (const Shard& shard : state.weight_shards()) {
+      if (const auto stored = match.stored_names.find(shard.name);
+          stored != match.stored_names.end()) {
+        fill_from(*source, stored->second, stream, shard);
+        continue;
+      }
+      fill(stream, shard, [&](int64_t first, std::span<float> values) {
+        initialize(*shard.slot, weight_key(options), first, values);
+      });
+    }
+  });
+  state.share_weights();
+  if (name.empty()) {
+    context.log.info("weights: all new, since no --model_name_or_path is given");
+  } else {
+    report_match(context.log, name, match);
+  }
+}
+
+void load_weights(const RunContext& context, const fs::path& file, ModelState& state) {
+  load_shards(context, file, state.weight_shards());
+  state.share_weights();
+}
+
+void load_optimizer_state(const RunContext& context, const fs::path& file, ModelState& state) {
+  load_shards(context, file, state.optimizer_shards());
+  state.share_optimizer_state();
+}
+
+std::vector<TensorPart> as_parts(std::span<const Shard> shards) {
+  std::vector<TensorPart> parts;
+  parts.reserve(shards.size());
+  for (const Shard& shard : shards) {
+    parts.push_back(
+        {{shard.name, shard.slot->shape, shard.values.dtype}, shard.first, shard.values});
+  }
+  return parts;
+}
+
+}  // namespace lockstep

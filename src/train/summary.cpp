@@ -1,0 +1,59 @@
+#include "summary.hpp"
+
+#include "lockstep/base/wording.hpp"
+
+namespace lockstep {
+namespace {
+
+std::string describe(const Interval& interval, const Timetable& timetable) {
+  switch (interval.strategy) {
+    case Strategy::steps:
+      return "every " + counted(timetable.steps_between(interval), "step");
+    case Strategy::epoch:
+      return "every epoch";
+    case Strategy::best:
+      return "at each best";
+    case Strategy::no:
+      break;
+  }
+  return "never";
+}
+
+}  // namespace
+
+void summarize_inputs(const RunContext& context, const TrainOptions& options,
+                      const Inputs& inputs) {
+  Log& log = context.log;
+  if (!options.output.run_name.empty()) log.info("run: {}", options.output.run_name);
+  log.info("ranks: {}", context.hardware);
+  log.info("model: {}, {} parameters", inputs.model.architecture,
+           format_count(inputs.model.parameter_count()));
+  if (inputs.train) log.info("training data: {}", inputs.train->describe());
+  if (inputs.validation) log.info("validation data: {}", inputs.validation->describe());
+  if (inputs.test) log.info("test data: {}", inputs.test->describe());
+  for (const std::string& note : options.notes) log.info("note: {}", note);
+}
+
+void summarize_training(Log& log, const TrainOptions& options, const TrainingPlan& plan,
+                        int64_t global_batch) {
+  const Timetable& timetable = plan.timetable;
+  log.info("steps: {} ({} an epoch), global batch {} as {} of up to {} on each rank, ZeRO stage {}",
+           format_count(timetable.total_steps()), format_count(timetable.steps_per_epoch()),
+           global_batch,
+           fmt::format("{} micro-batch{}", plan.deal.micro_batches,
+                       plan.deal.micro_batches == 1 ? "" : "es"),
+           plan.deal.micro_batch_size, options.parallel.zero_stage);
+  log.info("optimizer: {}", Optimizer(options.optimizer).describe());
+  log.info("learning rate: {}", plan.schedule.describe());
+  log.info("during training: log {}, evaluate {}, save {}{}", describe(options.logging, timetable),
+           describe(options.evaluation, timetable), describe(options.saving, timetable),
+           options.best.load_best_model_at_end ? " and at each best" : "");
+}
+
+void summarize_memory(Log& log, const ModelState& tensors, const Capacity& capacity) {
+  const size_t activations = capacity.pass.activation_bytes + capacity.pass.carried_bytes;
+  log.info("memory on each rank: {} of model state, and up to {} of activations",
+           format_bytes(tensors.bytes()), format_bytes(static_cast<int64_t>(activations)));
+}
+
+}  // namespace lockstep

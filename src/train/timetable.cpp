@@ -1,0 +1,63 @@
+#include "lockstep/train/timetable.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "lockstep/base/error.hpp"
+#include "lockstep/base/range.hpp"
+#include "lockstep/base/wording.hpp"
+
+namespace lockstep {
+namespace {
+
+int64_t times_rounded_up(int64_t count, double factor) {
+  return static_cast<int64_t>(std::ceil(static_cast<double>(count) * factor));
+}
+
+}  // namespace
+
+Timetable::Timetable(const BatchOptions& options, int64_t examples, int64_t global_batch,
+                     RandomKey key)
+    : examples_(examples),
+      global_batch_(global_batch),
+      steps_per_epoch_(options.drop_last ? examples / global_batch
+                                         : ceil_div(examples, global_batch)),
+      total_steps_(options.max_steps > 0
+                       ? options.max_steps
+                       : times_rounded_up(steps_per_epoch_, options.num_train_epochs)),
+      shuffle_(options.shuffle),
+      key_(key) {
+  if (steps_per_epoch_ == 0) {
+    throw InputError(
+        "--dataloader_drop_last leaves nothing to train on: {} and a global batch of {}",
+        counted(examples, "example"), global_batch);
+  }
+}
+
+double Timetable::epoch_after(int64_t step) const {
+  return static_cast<double>(step) / static_cast<double>(steps_per_epoch_);
+}
+
+std::span<const int64_t> Timetable::examples_of(int64_t step) {
+  const int64_t epoch = (step - 1) / steps_per_epoch_;
+  if (epoch != ordered_epoch_) {
+    ordered_epoch_ = epoch;
+    order_ = key_.child(epoch).permutation(examples_);
+    if (!shuffle_) std::iota(order_.begin(), order_.end(), 0);
+  }
+  const int64_t first = (step - 1) % steps_per_epoch_ * global_batch_;
+  return std::span(order_).subspan(first, std::min(global_batch_, examples_ - first));
+}
+
+int64_t Timetable::steps_between(const Interval& interval) const {
+  if (interval.steps >= 1) return static_cast<int64_t>(interval.steps);
+  return std::max<int64_t>(1, times_rounded_up(total_steps_, interval.steps));
+}
+
+bool Timetable::is_due(const Interval& interval, int64_t step) const {
+  if (interval.strategy == Strategy::steps) return step % steps_between(interval) == 0;
+  return interval.strategy == Strategy::epoch &&
+         (step % steps_per_epoch_ == 0 || step == total_steps_);
+}
+
+}  // namespace lockstep

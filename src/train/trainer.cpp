@@ -1,0 +1,173 @@
+#include "lockstep/train/trainer.hpp"
+
+#include <cmath>
+
+#include "lockstep/base/progress.hpp"
+#include "lockstep/base/wording.hpp"
+#include "lockstep/train/evaluation.hpp"
+#include "lockstep/train/seeds.hpp"
+#include "lockstep/train/state_files.hpp"
+
+namespace lockstep {
+namespace {
+
+// Trainer's estimate: six operations for each token and each weight outside the embeddings.
+double estimate_flos(const Model& model, int64_t tokens) {
+  return 6 * static_cast<double>(tokens * (model.parameter_count() - model.groups.front()->size()));
+}
+
+}  // namespace
+
+TrainingPlan::TrainingPlan(const TrainOptions& options, const Communicator& ranks, int64_t examples,
+                           int64_t global_batch)
+    : timetable(options.batches, examples, global_batch, order_key(options)),
+      schedule(options.schedule, timetable.total_steps()),
+      deal{ranks.rank(), ranks.size(),
+           std::min(examples, options.batches.per_device_train_batch_size)} {
+  deal.micro_batches =
+      ceil_div(std::min(examples, global_batch), deal.micro_batch_size * deal.ranks);
+}
+
+Trainer::Trainer(const Parts& parts, TrainingPlan& plan, RunState& state)
+    : parts_(parts),
+      plan_(plan),
+      state_(state),
+      console_(make_console_reporter(parts.context.log, plan.timetable.total_steps())) {}
+
+void Trainer::run() {
+  const auto& [context, options, inputs, folder, tensors, executor] = parts_;
+  const int64_t first_step = state_.step;
+  const Stopwatch clock;
+  folder.begin_training();
+  if (options.eval_on_start && inputs.validation && first_step == 0) {
+    record(evaluate(context, options, executor, *inputs.validation, "eval"));
+  }
+  for (Progress progress(context.log, "train", plan_.timetable.total_steps(), first_step);
+       !is_over();) {
+    const StepResult result = train_step();
+    progress.update(state_.step);
+    log_evaluate_and_save(result);
+  }
+  if (state_.step < plan_.timetable.total_steps()) {
+    context.log.info("stopped early at step {}: {} did not improve in {}", state_.step,
+                     inputs.best_metric, counted(state_.evaluations_without_gain, "evaluation"));
+  }
+
+  Metrics results =
+      speed_metrics("train", clock.seconds(), examples_seen_, state_.step - first_step);
+  results.push_back({"total_flos", state_.total_flos});
+  results.push_back(
+      {"train_loss", state_.total_loss / static_cast<double>(std::max<int64_t>(state_.step, 1))});
+  const double epoch = plan_.timetable.epoch_after(state_.step);
+  state_.history.push_back({state_.step, epoch, results});
+  results.push_back({"train_samples", static_cast<double>(inputs.train->size())});
+  results.push_back({"epoch", epoch});
+  folder.save_results("train", results);
+
+  if (options.best.load_best_model_at_end) load_best_model();
+  folder.save_final_model(tensors, state_, plan_.timetable);
+}
+
+bool Trainer::is_over() const {
+  return state_.step >= plan_.timetable.total_steps() ||
+         state_.is_out_of_patience(parts_.options.best);
+}
+
+StepResult Trainer::train_step() {
+  const int64_t step = state_.step + 1;
+  parts_.context.phase = {"training", step};
+  const Dataset& data = *parts_.inputs.train;
+  const std::span<const int64_t> ids = plan_.timetable.examples_of(step);
+  int64_t targets = 0;
+  int64_t tokens = 0;
+  for (const int64_t id : ids) {
+    targets += data.targets(id);
+    tokens += data.tokens(id);
+  }
+  std::vector<Batch> batches;
+  for (const auto& mine :
+       deal_examples(ids, [&](int64_t id) { return data.tokens(id); }, plan_.deal)) {
+    batches.push_back(data.batch(mine));
+  }
+
+  const StepResult result =
+      parts_.executor.compute_gradients(batches, targets, dropout_key(parts_.options, step));
+  if (!std::isfinite(result.loss) || !std::isfinite(result.gradient_norm)) {
+    throw AgreedError(
+        exit_run_failure,
+        fmt::format(
+            "step {}: the loss is {} and the gradient's norm is {}, so the run cannot go on; {}",
+            step, result.loss, result.gradient_norm,
+            step == 1 ? "check the model's weights" : "try a lower --learning_rate"));
+  }
+  parts_.tensors.update({step, plan_.schedule.rate(step - 1), result.gradient_norm});
+
+  evaluation_.reset();
+  examples_seen_ += std::ssize(ids);
+  state_.step = step;
+  state_.total_loss += result.loss;
+  state_.unlogged_loss += result.loss;
+  state_.total_flos += estimate_flos(parts_.inputs.model, tokens);
+  return result;
+}
+
+void Trainer::log_evaluate_and_save(const StepResult& result) {
+  const auto& [context, options, inputs, folder, tensors, executor] = parts_;
+  const Timetable& timetable = plan_.timetable;
+  const int64_t step = state_.step;
+  if (timetable.is_due(options.logging, step) || (step == 1 && options.logging_first_step)) {
+    record({{"loss", state_.unlogged_loss / static_cast<double>(step - state_.logged_step)},
+            {"grad_norm", result.gradient_norm},
+            {"learning_rate", plan_.schedule.rate(step - 1)}});
+    state_.unlogged_loss = 0;
+    state_.logged_step = step;
+  }
+
+  // The last step is always judged, and a best step is always saved if it is to be loaded.
+  const Strategy evaluating = options.evaluation.strategy;
+  const double elapsed =
+      evaluating == Strategy::epoch ? timetable.epoch_after(step) : static_cast<double>(step);
+  bool is_best = false;
+  if ((timetable.is_due(options.evaluation, step) && elapsed >= options.eval_delay) ||
+      (evaluating != Strategy::no && is_over())) {
+    const Metrics& metrics =
+        evaluation_.emplace(evaluate(context, options, executor, *inputs.validation, "eval"));
+    record(metrics);
+    if (const auto value = find_metric(metrics, inputs.best_metric)) {
+      is_best = state_.judge(*value, options.best);
+    }
+  }
+
+  const Strategy saving = options.saving.strategy;
+  const bool saves_by_time = saving == Strategy::steps || saving == Strategy::epoch;
+  if (timetable.is_due(options.saving, step) || (saves_by_time && is_over()) ||
+      (is_best && (options.best.load_best_model_at_end || saving == Strategy::best))) {
+    folder.save_checkpoint(tensors, state_, timetable);
+  }
+}
+
+void Trainer::record(Metrics metrics) {
+  state_.history.push_back(
+      {state_.step, plan_.timetable.epoch_after(state_.step), std::move(metrics)});
+  console_->report(state_.history.back());
+}
+
+void Trainer::load_best_model() {
+  const RunContext& context = parts_.context;
+  context.phase.name = "loading the best model";
+  if (!state_.best) {
+    context.log.warn("no evaluation gave a finite {}, so the last model is kept",
+                     parts_.inputs.best_metric);
+    return;
+  }
+  const BestModel& best = *state_.best;
+  const fs::path file = fs::path(best.checkpoint) / model_file_name;
+  verify_tensor_file(context.worker.ranks, file);
+  load_weights(context, file, parts_.tensors);
+  if (best.step != state_.step) evaluation_.reset();
+  context.log.info("loaded the best model on {}: {} ({} {:.4f})",
+                   counted(context.worker.ranks.size(), "rank"), best.checkpoint,
+                   parts_.inputs.best_metric, best.metric);
+}
+
+}  // namespace lockstep
