@@ -59,6 +59,7 @@ class RowReader {
   }
 
   void finish() {
+    if (number_ == 0) log_.warn("{} is empty", name_);
     if (format_ == TextFormat::automatic) decide(TextFormat::lines);
   }
 

@@ -1,15 +1,43 @@
 // Unigram: of all the ways to cut a word, the one whose tokens have the highest total score.
+#include <charconv>
+#include <cmath>
+
 #include "subword_model.hpp"
 
 namespace lockstep::text {
 namespace {
+
+// The `tokenizers` library reads a decimal as its digits over a power of ten, which rounds twice.
+// That last bit settles ties, such as "-" "----" against "----" "-", so it is reproduced here.
+double read_score(const Spec& spec) {
+  const double score = spec.number();
+  if (std::abs(score) < 1e-5 || std::abs(score) > 1e15) return score;
+  std::array<char, 32> decimal{};
+  const char* end = std::to_chars(decimal.data(), decimal.data() + decimal.size(), std::abs(score),
+                                  std::chars_format::fixed)
+                        .ptr;
+  uint64_t digits = 0;
+  double scale = 1;
+  bool in_fraction = false;
+  for (const char digit : std::string_view(decimal.data(), end)) {
+    if (digit == '.') {
+      in_fraction = true;
+      continue;
+    }
+    digits = (digits * 10) + (digit - '0');
+    if (in_fraction) scale *= 10;
+  }
+  return std::copysign(static_cast<double>(digits) / scale, score);
+}
 
 class Unigram : public SubwordModel {
  public:
   explicit Unigram(const Spec& spec) : SubwordModel(spec["vocab"]) {
     const Spec vocabulary = spec["vocab"];
     scores_.resize(vocabulary.size());
-    for (size_t id = 0; id < scores_.size(); ++id) scores_[id] = vocabulary.at(id).at(1).number();
+    for (size_t id = 0; id < scores_.size(); ++id) {
+      scores_[id] = read_score(vocabulary.at(id).at(1));
+    }
     constexpr double unknown_penalty = 10;
     unknown_score_ = std::ranges::min(scores_) - unknown_penalty;
     if (const Spec unknown = spec["unk_id"]; !unknown.is_null()) {

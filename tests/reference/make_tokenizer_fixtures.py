@@ -164,7 +164,9 @@ def with_stages(base: Any, stages: dict[str, Any]) -> Any:
 
 def listing(encoding: Any) -> str:
     """Each token as id:begin-end."""
-    return " ".join(f"{i}:{a}-{b}" for i, (a, b) in zip(encoding.ids, encoding.offsets))
+    return " ".join(
+        f"{i}:{a}-{b}" for i, (a, b) in zip(encoding.ids, encoding.offsets, strict=True)
+    )
 
 
 def record(name: str, family: str, base: Any, stages: dict[str, Any]) -> dict[str, Any]:

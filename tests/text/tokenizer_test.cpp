@@ -168,6 +168,14 @@ TEST(Tokenizer, BpeFusesUnknownCharactersOnlyWhenAsked) {
   }
 }
 
+TEST(Tokenizer, UnigramSettlesATieAsTheLibraryDoes) {
+  // With correctly rounded scores, the dashes would be cut the other way round.
+  const ScratchFolder folder;
+  const fs::path file = folder.write("tie.json", R"({"model": {"unk_id": 0, "vocab":
+      [["x", -9.669281005859375], ["-", -12.285059928894043], ["--", -7.408974647521973]]}})");
+  EXPECT_THAT(Tokenizer::load(file).encode("x---").ids, ElementsAre(0, 2, 1));
+}
+
 TEST(TokenizerFile, NeedNotNameItsModelOrListMergesAsPairs) {
   for (const std::string family : families) {
     Json model{{"type", nullptr}};
