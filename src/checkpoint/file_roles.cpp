@@ -19,6 +19,7 @@ constexpr FileRole tokenizer{"the tokenizer", "it has to be taken from the base 
 constexpr FileRole trainers_own{"Trainer's own state", "Trainer cannot resume from here"};
 
 constexpr std::array in_checkpoints{
+    KnownFile{"lockstep_state.json", {"the engine's state, for an exact resume", unusable}},
     KnownFile{"trainer_state.json", {"the step, the log and the best metric", unusable}},
     KnownFile{"config.json", {"the model's architecture", unusable}},
 };
@@ -27,7 +28,8 @@ constexpr std::array anywhere{
     KnownFile{"model.h5", {"the weights", unusable}},
     KnownFile{"optimizer.h5",
               {"the optimizer's state", "training cannot resume exactly; the weights stay usable"}},
-    KnownFile{"lockstep_state.json", {"the engine's state, for an exact resume", unusable}},
+    KnownFile{"lockstep_state.json",
+              {"marks the run as finished", "the same command resumes from a checkpoint"}},
     KnownFile{"lockstep_manifest.json", {"the run's id, and each file's checksum", unusable}},
     KnownFile{"trainer_state.json", {"the log and the best metric", "the run's history is lost"}},
     KnownFile{"config.json",

@@ -21,7 +21,7 @@ bool is_folder(const fs::path& path) {
 
 bool is_checkpoint(const fs::path& folder) {
   return is_present(folder / manifest_file_name) || is_present(folder / model_file_name) ||
-         is_present(folder / engine_state_file_name);
+         is_present(folder / optimizer_file_name);
 }
 
 // Of a file, or of everything in a folder. Links to folders are not followed.
