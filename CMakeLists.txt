@@ -12,10 +12,10 @@ include(cmake/Part.cmake)
 
 # Lowest first. A part may include only what it lists under USES; .ci/check_layers.py checks that.
 lockstep_part(base PUBLIC fmt::fmt nlohmann_json::nlohmann_json PRIVATE PkgConfig::xxhash)
-lockstep_part(device USES base PRIVATE Kokkos::kokkos GPU CUDA::cudart_static)
+lockstep_part(device USES base PRIVATE Kokkos::kokkos GPU lockstep::cuda)
 lockstep_part(kernels USES base device
-  PRIVATE Kokkos::kokkos OpenMP::OpenMP_CXX lockstep::dnnl GPU lockstep::cuda_headers)
-lockstep_part(comm USES base device PRIVATE MPI::MPI_C OpenMP::OpenMP_CXX GPU lockstep::cuda_headers)
+  PRIVATE Kokkos::kokkos OpenMP::OpenMP_CXX lockstep::dnnl GPU lockstep::cuda)
+lockstep_part(comm USES base device PRIVATE MPI::MPI_C OpenMP::OpenMP_CXX GPU lockstep::cuda)
 lockstep_part(data USES base device PRIVATE CURL::libcurl PkgConfig::utf8proc OpenSSL::Crypto)
 lockstep_part(text USES base PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc)
 lockstep_part(nn USES base device kernels)

@@ -1,4 +1,5 @@
-# Sets LOCKSTEP_HAS_CUDA, and enables the language when nvcc is there.
+# Sets LOCKSTEP_HAS_CUDA, and enables the language when nvcc is there. Only the CUDA runtime is
+# linked, statically: cuBLAS and NCCL are loaded when a GPU is used, so the binary starts anywhere.
 set(LOCKSTEP_HAS_CUDA OFF)
 if(LOCKSTEP_CUDA)
   include(CheckLanguage)
@@ -6,14 +7,42 @@ if(LOCKSTEP_CUDA)
 endif()
 if(LOCKSTEP_CUDA AND CMAKE_CUDA_COMPILER)
   set(LOCKSTEP_HAS_CUDA ON)
-  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-    set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    set(default_architectures ON)
+    set(CMAKE_CUDA_ARCHITECTURES 80-real 90) # Newer cards compile the PTX of 90 when they load it.
   endif()
   enable_language(CUDA)
   set(CMAKE_CUDA_STANDARD 20)
-  find_package(CUDAToolkit REQUIRED)
-  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>")
-  add_library(lockstep::cuda_headers INTERFACE IMPORTED)
-  target_link_libraries(lockstep::cuda_headers INTERFACE CUDA::cudart_static ${CMAKE_DL_LIBS})
+  if(CMAKE_VERSION VERSION_LESS 3.25.2) # Debian 12's CMake does not know that nvcc has C++20.
+    set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+    set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  endif()
+  find_package(CUDAToolkit 12 REQUIRED)
+  if(default_architectures AND CUDAToolkit_VERSION VERSION_LESS 13)
+    list(PREPEND CMAKE_CUDA_ARCHITECTURES 70-real)
+  endif()
+
+  find_path(NCCL_INCLUDE_DIR nccl.h PATH_SUFFIXES include
+    HINTS ${NCCL_ROOT} ENV NCCL_ROOT ENV NCCL_HOME ${CUDAToolkit_INCLUDE_DIRS})
+  if(NOT NCCL_INCLUDE_DIR)
+    message(FATAL_ERROR "Found nvcc but no nccl.h. Set NCCL_ROOT to NCCL's folder, or build for "
+      "the CPU alone with -DLOCKSTEP_CUDA=OFF.")
+  endif()
+  find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${NCCL_INCLUDE_DIR}/..
+    PATH_SUFFIXES lib lib64)
+  cmake_path(GET NCCL_LIBRARY PARENT_PATH nccl_folder)
+  cmake_path(GET CUDA_cublas_LIBRARY PARENT_PATH cublas_folder)
+
+  set(cuda_flags --expt-relaxed-constexpr -Wno-deprecated-gpu-targets -Xptxas=--warn-on-spills
+    -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
+
+  add_library(lockstep::cuda INTERFACE IMPORTED)
+  target_link_libraries(lockstep::cuda INTERFACE CUDA::cudart_static ${CMAKE_DL_LIBS})
+  target_include_directories(lockstep::cuda INTERFACE ${NCCL_INCLUDE_DIR})
+  target_compile_definitions(lockstep::cuda INTERFACE
+    LOCKSTEP_CUBLAS_FOLDER="${cublas_folder}" LOCKSTEP_NCCL_FOLDER="${nccl_folder}")
+  message(STATUS "GPU back end: CUDA ${CUDAToolkit_VERSION} for ${CMAKE_CUDA_ARCHITECTURES}")
+else()
+  message(STATUS "GPU back end: none")
 endif()
-message(STATUS "GPU back end: ${LOCKSTEP_HAS_CUDA}")

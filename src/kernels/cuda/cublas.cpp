@@ -1,0 +1,52 @@
+#include "cublas.hpp"
+
+#include "lockstep/base/error.hpp"
+
+namespace lockstep {
+namespace {
+
+cudaDataType type_of(const Tensor& tensor) {
+  if (tensor.dtype == DType::f32) return CUDA_R_32F;
+  return tensor.dtype == DType::bf16 ? CUDA_R_16BF : CUDA_R_16F;
+}
+
+cublasOperation_t operation(bool transpose) { return transpose ? CUBLAS_OP_T : CUBLAS_OP_N; }
+
+}  // namespace
+
+Cublas::Cublas(cudaStream_t stream)
+    : library_(fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR), LOCKSTEP_CUBLAS_FOLDER) {
+  const Entry<decltype(cublasCreate_v2)> create(library_, "cublasCreate_v2");
+  const Entry<decltype(cublasSetStream_v2)> set_stream(library_, "cublasSetStream_v2");
+  const Entry<decltype(cublasSetMathMode)> set_math_mode(library_, "cublasSetMathMode");
+  cublasHandle_t handle = nullptr;
+  check(create(&handle), "start");
+  handle_.reset(handle);
+  check(set_stream(handle, stream), "take its stream");
+  // Otherwise a 16-bit product that is split along its depth may add the parts in 16 bits.
+  check(set_math_mode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "set its mode");
+}
+
+void Cublas::check(cublasStatus_t status, std::string_view action) const {
+  if (status != CUBLAS_STATUS_SUCCESS) {
+    throw RunError("cuBLAS failed to {}: {}", action, status_string_(status));
+  }
+}
+
+// cuBLAS reads a row-major matrix as its transpose, so it is asked for out^T = op(b)^T op(a)^T.
+void Cublas::multiply(const Product& product, bool tf32) const {
+  const auto& [a, b, out, transpose_a, transpose_b, add] = product;
+  const float one = 1;
+  const float kept = add ? 1 : 0;
+  const cublasStatus_t status =
+      gemm_(handle_.get(), operation(transpose_b), operation(transpose_a), out.cols, out.rows,
+            product.depth(), &one, b.data, type_of(b), b.cols, a.data, type_of(a), a.cols, &kept,
+            out.data, type_of(out), out.cols,
+            tf32 && a.dtype == DType::f32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
+            CUBLAS_GEMM_DEFAULT);
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  check(status, fmt::format("multiply {} matrices of {} x {} x {}", name_of(a.dtype), out.rows,
+                            out.cols, product.depth()));
+}
+
+}  // namespace lockstep

@@ -1,0 +1,136 @@
+// The collectives on GPUs. With fewer GPUs than ranks, each rank poses as a host of its own, which
+// lets NCCL share a GPU and sends its traffic over the loopback interface.
+#include <gmock/gmock.h>
+
+#include <array>
+#include <chrono>
+#include <cstdlib>
+#include <thread>
+
+#include "lockstep/comm/collectives.hpp"
+#include "lockstep/device/buffer.hpp"
+#include "support/mpi.hpp"
+
+namespace lockstep::testing {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+// Some divide by any count of ranks up to four; some leave the last shards short or empty.
+constexpr std::array<int64_t, 7> counts{0, 1, 5, 12, 1001, 1200000, 1200001};
+
+class GpuCollectives : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    const int gpus = count_gpus();
+    std::array without{gpus == 0 ? 1.0 : 0.0};
+    world().sum(without);
+    if (without[0] > 0) GTEST_SKIP() << "no GPU";
+    if (gpus < world().size()) {
+      setenv("NCCL_HOSTID", fmt::format("rank-{}", world().rank()).c_str(), 0);
+      setenv("NCCL_SOCKET_IFNAME", "lo", 0);
+      setenv("NCCL_IB_DISABLE", "1", 0);
+    }
+    stream_ = make_cuda_stream(world().rank() % gpus);
+    collectives_ = make_nccl_collectives(world(), *stream_);
+  }
+
+  Stream& stream() { return *stream_; }
+  Collectives& collectives() { return *collectives_; }
+
+  template <class T>
+  std::vector<T> after(void (Collectives::*call)(const Tensor&), std::vector<T> values,
+                       DType dtype) {
+    const Tensor host{values.data(), dtype, Space::host, 1, std::ssize(values)};
+    const Buffer buffer(stream(), dtype, host.count(), "test");
+    stream().copy(host, buffer.tensor());
+    (collectives().*call)(buffer.tensor());
+    stream().copy(buffer.tensor(), host);
+    collectives().wait();
+    return values;
+  }
+
+  // Connects the ranks, then leaves the root in a sum that no other rank joins.
+  Buffer strand_the_root() {
+    Buffer buffer(stream(), DType::f32, 1200000, "test");
+    collectives().reduce_scatter(buffer.tensor());
+    collectives().wait();
+    barrier();
+    if (world().is_root()) collectives().reduce_scatter(buffer.tensor());
+    barrier();
+    return buffer;
+  }
+
+ private:
+  std::unique_ptr<Stream> stream_;
+  std::unique_ptr<Collectives> collectives_;
+};
+
+TEST_F(GpuCollectives, ReduceScatterLeavesEachRankTheSumOfItsShard) {
+  const int ranks = world().size();
+  for (const int64_t count : counts) {
+    std::vector<float> values(count);
+    for (int64_t i = 0; i < count; ++i) values[i] = static_cast<float>(i * (world().rank() + 1));
+    values = after(&Collectives::reduce_scatter, values, DType::f32);
+    const Range mine = shard_of(count, world().rank(), ranks);
+    int64_t wrong = 0;
+    for (int64_t i = mine.begin; i < mine.end; ++i) {
+      wrong += static_cast<int64_t>(values[i]) != i * ranks * (ranks + 1) / 2 ? 1 : 0;
+    }
+    EXPECT_EQ(wrong, 0) << "of " << count;
+  }
+}
+
+TEST_F(GpuCollectives, AllGatherGivesEveryRankEveryShardOfAnyType) {
+  const auto check = [&]<class T>(T, DType dtype) {
+    for (const int64_t count : counts) {
+      std::vector<T> wanted(count);
+      for (int64_t i = 0; i < count; ++i) wanted[i] = static_cast<T>((i * 7) + 1);
+      std::vector<T> values(count);
+      const Range mine = shard_of(count, world().rank(), world().size());
+      for (int64_t i = mine.begin; i < mine.end; ++i) values[i] = wanted[i];
+      EXPECT_TRUE(after(&Collectives::all_gather, values, dtype) == wanted) << count;
+    }
+  };
+  check(uint16_t{}, DType::bf16);
+  check(uint32_t{}, DType::f32);
+}
+
+TEST_F(GpuCollectives, RefuseHostMemoryAndSumsOf16BitValues) {
+  const std::array<float, 4> host{};
+  EXPECT_THAT([&] { collectives().all_gather(host_view(host)); },
+              ThrowsMessage<RunError>(HasSubstr("GPU memory")));
+  const Buffer halves(stream(), DType::f16, 4, "test");
+  EXPECT_THAT([&] { collectives().reduce_scatter(halves.tensor()); },
+              ThrowsMessage<RunError>(HasSubstr("not f16")));
+}
+
+TEST_F(GpuCollectives, AbortFromAnotherThreadEndsAWait) {
+  if (world().size() == 1) GTEST_SKIP() << "needs two ranks";
+  const Buffer buffer = strand_the_root();
+  if (world().is_root()) {
+    const std::jthread watchdog([&] {
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      collectives().abort();
+    });
+    EXPECT_THAT([&] { collectives().wait(); }, ThrowsMessage<RunError>(HasSubstr("aborted")));
+  }
+  barrier();
+  collectives().abort();
+}
+
+TEST_F(GpuCollectives, WaitReportsPeersThatHaveGone) {
+  if (world().size() == 1 || count_gpus() >= world().size()) {
+    GTEST_SKIP() << "NCCL notices a lost peer only over a network";
+  }
+  const Buffer buffer = strand_the_root();
+  if (world().is_root()) {
+    EXPECT_THAT([&] { collectives().wait(); },
+                ThrowsMessage<RunError>(HasSubstr("NCCL failed to finish a collective")));
+  }
+  collectives().abort();
+}
+
+}  // namespace
+}  // namespace lockstep::testing
