@@ -25,22 +25,25 @@ struct Encoder {
   float dropout, attention_dropout, attention_out_dropout, head_dropout;
   // RoBERTa counts positions from padding_id + 1, and its tokenizer gives no token types.
   bool like_roberta;
+  bool sinusoidal;  // Only how new positions start: they are stored and trained like any others.
 };
 
 class Embeddings final : public Unit {
  public:
   Embeddings(ParameterGroup& group, const Encoder& e)
-      : words_(group, group.name + ".word_embeddings", e.vocabulary, e.hidden, e.deviation,
-               e.padding_id),
-        positions_(group, group.name + ".position_embeddings", e.positions, e.hidden, e.deviation,
-                   e.like_roberta ? e.padding_id : -1),
+      : words_(group, group.name + ".word_embeddings", e.vocabulary, e.hidden,
+               {.deviation = e.deviation, .zero_row = e.padding_id}),
+        positions_(group, group.name + ".position_embeddings", e.positions, e.hidden,
+                   {.deviation = e.deviation,
+                    .zero_row = e.like_roberta ? e.padding_id : -1,
+                    .sinusoidal = e.sinusoidal}),
         norm_(group, group.name + ".LayerNorm", e.hidden, e.epsilon),
         padding_id_(e.padding_id),
         dropout_(e.dropout),
         like_roberta_(e.like_roberta) {
     if (e.token_types == 0) return;
     types_.emplace(group, group.name + ".token_type_embeddings", e.token_types, e.hidden,
-                   e.deviation);
+                   Initializer{.deviation = e.deviation});
   }
 
   Var forward(Var start) const override {
@@ -201,9 +204,6 @@ Model build_xlm_roberta(const ModelConfig& config) {
 }
 
 Model build_distilbert(const ModelConfig& config) {
-  if (config.flag("sinusoidal_pos_embds", false)) {
-    config.refuse("sinusoidal_pos_embds", "Lockstep supports learned positions");
-  }
   Encoder e{.prefix = "distilbert.",
             .names = {"transformer.layer", ".attention.q_lin", ".attention.k_lin",
                       ".attention.v_lin", ".attention.out_lin", ".sa_layer_norm", ".ffn.lin1",
@@ -218,7 +218,8 @@ Model build_distilbert(const ModelConfig& config) {
             .deviation = config.number("initializer_range", 0.02F),
             .dropout = config.probability("dropout", 0.1F),
             .attention_dropout = config.probability("attention_dropout", 0.1F),
-            .head_dropout = config.probability("qa_dropout", 0.1F)};
+            .head_dropout = config.probability("qa_dropout", 0.1F),
+            .sinusoidal = config.flag("sinusoidal_pos_embds", false)};
   e.heads = read_heads(config, "n_heads", e.hidden);
   e.padding_id = read_padding_id(config, 0, e.vocabulary);
   return assemble("DistilBert", e);

@@ -1,5 +1,8 @@
 #include "lockstep/models/weights.hpp"
 
+#include <cmath>
+#include <cstdlib>
+
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/hash.hpp"
 #include "lockstep/base/wording.hpp"
@@ -12,6 +15,13 @@ std::string plain_name(std::string name, const std::string& base_prefix) {
   if (name.ends_with(".gamma")) name.replace(name.rfind('.'), std::string::npos, ".weight");
   if (name.ends_with(".beta")) name.replace(name.rfind('.'), std::string::npos, ".bias");
   return name;
+}
+
+float sinusoid(int64_t element, int64_t width) {
+  const auto [row, col] = std::div(element, width);
+  const double exponent = static_cast<double>(col - (col % 2)) / static_cast<double>(width);
+  const double angle = static_cast<double>(row) / std::pow(10000, exponent);
+  return static_cast<float>(col % 2 == 0 ? std::sin(angle) : std::cos(angle));
 }
 
 }  // namespace
@@ -54,6 +64,10 @@ void initialize(const Slot& slot, RandomKey key, int64_t first, std::span<float>
   const Initializer& rule = slot.initializer;
   const RandomKey slot_key = key.child(hash_bytes(slot.name));
   int64_t position = first;
+  if (rule.sinusoidal) {
+    for (float& value : values) value = sinusoid(position++, slot.shape.back());
+    return;
+  }
   for (float& value : values) {
     const bool is_random = rule.deviation != 0 && position / slot.shape.back() != rule.zero_row;
     value = rule.constant + (is_random ? rule.deviation * slot_key.normal(position) : 0);

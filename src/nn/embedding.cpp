@@ -19,11 +19,9 @@ const int32_t* upload_order(Pass& pass, std::span<const int32_t> ids) {
 }  // namespace
 
 Embedding::Embedding(ParameterGroup& group, const std::string& name, int64_t entries, int64_t width,
-                     float deviation, int32_t padding_id)
-    : table_(group.add({{name + ".weight",
-                         {entries, width},
-                         {.deviation = deviation, .zero_row = padding_id}}})),
-      padding_id_(padding_id) {}
+                     const Initializer& initializer)
+    : table_(group.add({{name + ".weight", {entries, width}, initializer}})),
+      padding_id_(static_cast<int32_t>(initializer.zero_row)) {}
 
 Var Embedding::operator()(Tape& tape, std::span<const int32_t> ids) const {
   const Tensor table = table_.value();

@@ -41,9 +41,9 @@ class LayerNorm {
 // `ids` has one row of the table for each token, in host memory.
 class Embedding {
  public:
-  // Row `padding_id` starts as zero and is not trained; -1 for none.
+  // The initializer's zero row is the padding row, which is not trained.
   Embedding(ParameterGroup& group, const std::string& name, int64_t entries, int64_t width,
-            float deviation, int32_t padding_id = -1);
+            const Initializer& initializer);
 
   Var operator()(Tape& tape, std::span<const int32_t> ids) const;
   // Adds the rows to a sum of embeddings, in place.

@@ -12,7 +12,8 @@ namespace lockstep {
 struct Initializer {
   float constant = 0;
   float deviation = 0;
-  int64_t zero_row = -1;  // An embedding's padding row.
+  int64_t zero_row = -1;    // An embedding's padding row.
+  bool sinusoidal = false;  // In place of the above: the sines and cosines of a row's position.
 };
 
 struct Slot {
