@@ -1,0 +1,30 @@
+// Runs a test on all ranks, once on the host and once with a GPU for each rank.
+#pragma once
+
+#include "lockstep/comm/threads.hpp"
+#include "lockstep/parallel/model_state.hpp"
+#include "parallel/rig.hpp"
+#include "support/mpi.hpp"
+
+namespace lockstep::testing {
+
+class RanksTest : public ::testing::TestWithParam<Hardware> {
+ protected:
+  void SetUp() override {
+    const bool gpu = GetParam() == Hardware::gpu;
+    if (gpu && count_gpus() < world().size()) GTEST_SKIP() << "it needs a GPU for each rank";
+    claim_threads(world().split_by_node(), 1);
+    device_ = std::make_unique<Device>(GetParam(), world().rank());
+    collectives_ =
+        gpu ? make_nccl_collectives(world(), *device_->stream) : make_host_collectives(world());
+  }
+
+  const Device& device() const { return *device_; }
+  Worker worker() const { return {world(), *device_->launcher, *collectives_}; }
+
+ private:
+  std::unique_ptr<Device> device_;
+  std::unique_ptr<Collectives> collectives_;
+};
+
+}  // namespace lockstep::testing

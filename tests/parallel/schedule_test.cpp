@@ -1,0 +1,78 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "lockstep/base/random.hpp"
+#include "lockstep/parallel/dealing.hpp"
+#include "lockstep/parallel/step_plan.hpp"
+
+namespace lockstep {
+namespace {
+
+using Ids = std::vector<int64_t>;
+using Kind = Action::Kind;
+
+TEST(Dealing, GivesEachExampleOnceWithinTheRoomAndEvensTheWork) {
+  for (uint64_t seed = 0; seed < 300; ++seed) {
+    SCOPED_TRACE(seed);
+    const RandomKey key(seed);
+    Deal deal{0, 1 + static_cast<int>(key.bits(0) % 6), 1 + (key.bits(1) % 5),
+              1 + (key.bits(2) % 4)};
+    const int64_t room = deal.ranks * deal.micro_batch_size * deal.micro_batches;
+    Ids ids = key.permutation(200);
+    ids.resize(seed % 2 == 0 ? room : key.bits(3) % room);
+    const auto cost = [&](int64_t id) -> int64_t { return 1 + (key.child(id).bits(0) % 100); };
+
+    Ids seen;
+    Ids work(deal.ranks);
+    for (; deal.rank < deal.ranks; ++deal.rank) {
+      const std::vector<Ids> mine = deal_examples(ids, cost, deal);
+      EXPECT_EQ(std::ssize(mine), deal.micro_batches);
+      for (const Ids& batch : mine) {
+        EXPECT_LE(std::ssize(batch), deal.micro_batch_size);
+        seen.insert(seen.end(), batch.begin(), batch.end());
+        for (const int64_t id : batch) work[deal.rank] += cost(id);
+      }
+    }
+    EXPECT_TRUE(std::ranges::is_permutation(seen, ids));
+    EXPECT_LE(std::ranges::max(work) - std::ranges::min(work), 100);  // The costliest example.
+  }
+}
+
+TEST(Dealing, KeepsTheLongestExamplesApart) {
+  const Ids ids{1, 2, 80, 90};
+  const auto cost = [](int64_t id) { return id; };
+  EXPECT_EQ(deal_examples(ids, cost, {0, 2, 2, 1}), (std::vector<Ids>{{90, 1}}));
+  EXPECT_EQ(deal_examples(ids, cost, {0, 1, 2, 3}), (std::vector<Ids>{{90, 2}, {80, 1}, {}}));
+}
+
+TEST(Dealing, RefusesMoreExamplesThanThereIsRoomFor) {
+  EXPECT_THROW(deal_examples(Ids{1, 2, 3}, [](int64_t id) { return id; }, {0, 2, 1, 1}),
+               std::logic_error);
+}
+
+Model model_using(const std::vector<std::vector<int>>& groups_of_units, size_t groups) {
+  Model model;
+  model.groups.resize(groups);
+  for (const std::vector<int>& used : groups_of_units) model.units.push_back({nullptr, used});
+  return model;
+}
+
+TEST(StepPlan, ReducesEachGroupRightAfterItsBackwardInTheLastMicroBatch) {
+  const std::vector<Action> wanted{{Kind::begin, 0},    {Kind::forward, 0},  {Kind::forward, 1},
+                                   {Kind::backward, 1}, {Kind::backward, 0}, {Kind::begin, 1},
+                                   {Kind::forward, 0},  {Kind::forward, 1},  {Kind::backward, 1},
+                                   {Kind::reduce, 1},   {Kind::backward, 0}, {Kind::reduce, 0}};
+  EXPECT_EQ(plan_step(model_using({{0}, {1}}, 2), 2), wanted);
+}
+
+TEST(StepPlan, ReducesATiedGroupOnceAfterItsLastUse) {
+  const std::vector<Action> wanted{{Kind::begin, 0},    {Kind::forward, 0},  {Kind::forward, 1},
+                                   {Kind::forward, 2},  {Kind::backward, 2}, {Kind::reduce, 2},
+                                   {Kind::backward, 1}, {Kind::reduce, 1},   {Kind::backward, 0},
+                                   {Kind::reduce, 0}};
+  EXPECT_EQ(plan_step(model_using({{0}, {1}, {0, 1, 2}}, 3), 1), wanted);
+}
+
+}  // namespace
+}  // namespace lockstep
