@@ -1,5 +1,6 @@
 #include "lockstep/train/evaluation.hpp"
 
+#include <cmath>
 #include <cstring>
 #include <numeric>
 
@@ -29,6 +30,11 @@ void append_records(const Batch& batch, const BatchOutputs& outputs, std::string
   }
 }
 
+// run_qa.py writes test_f1 to predict_results.json, and scripts that read the file expect it.
+std::string metric_prefix(const std::string& prefix) {
+  return prefix == "predict" ? "test" : prefix;
+}
+
 Metrics score(const Dataset& data, const std::vector<std::string>& records_by_rank,
               const fs::path& folder, const std::string& prefix) {
   Outputs outputs(data.size());
@@ -47,12 +53,18 @@ Metrics score(const Dataset& data, const std::vector<std::string>& records_by_ra
   int64_t targets = 0;
   for (int64_t id = 0; id < data.size(); ++id) targets += data.targets(id);
 
+  // Training would notice only at its next step, and there may be none.
+  const double total = std::accumulate(losses.begin(), losses.end(), 0.0);
+  if (!std::isfinite(total)) {
+    throw RunError("{}_loss is not finite: the model has diverged, or its weights are damaged",
+                   metric_prefix(prefix));
+  }
+
   Metrics metrics = data.score(outputs, folder, prefix);
   if (targets > 0) {
-    const double total = std::accumulate(losses.begin(), losses.end(), 0.0);
     metrics.insert(metrics.begin(), {"loss", total / static_cast<double>(targets)});
   }
-  for (Metric& metric : metrics) metric.name = prefix + "_" + metric.name;
+  for (Metric& metric : metrics) metric.name = metric_prefix(prefix) + "_" + metric.name;
   return metrics;
 }
 
@@ -81,7 +93,8 @@ Metrics evaluate(const RunContext& context, const TrainOptions& options, Executo
   const std::vector<std::string> all_records = ranks.gather(records);
   const std::string shared = ranks.agree_on_root([&] {
     Metrics metrics = score(data, all_records, options.output.output_dir, prefix);
-    for (const Metric& speed : speed_metrics(prefix, clock.seconds(), data.size(), steps)) {
+    for (const Metric& speed :
+         speed_metrics(metric_prefix(prefix), clock.seconds(), data.size(), steps)) {
       metrics.push_back(speed);
     }
     return metrics_to_json(metrics).dump();

@@ -16,9 +16,8 @@ void check_one_gpu_each(std::span<const std::string> identities) {
   }
   if (gpus.size() < identities.size()) {
     throw InputError(
-        "{0} ranks on one node share {1}; start one rank for each GPU (mpirun --map-by "
-        "ppr:{2}:node, "
-        "or srun --ntasks-per-node={2}), or pass --use_cpu",
+        "{0} ranks on one node share {1}; start one rank for each GPU "
+        "(mpirun --map-by ppr:{2}:node, or srun --ntasks-per-node={2}), or pass --use_cpu",
         identities.size(), counted(std::ssize(gpus), "GPU"), gpus.size());
   }
 }

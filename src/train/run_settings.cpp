@@ -25,26 +25,53 @@ std::string model_identity(const std::string& name) {
   return fs::exists(name) ? fs::canonical(name).string() : name;
 }
 
+std::string data_order(const TrainOptions& options) {
+  std::string order = "sequential";
+  if (options.batches.shuffle) {
+    order = fmt::format("shuffled by seed {}", options.data_seed.value_or(options.seed));
+  }
+  return options.batches.drop_last ? order + ", without the last batch" : order;
+}
+
+// The kind, and those of its own arguments that do not follow from the run's length.
+std::string schedule_identity(const ScheduleOptions& schedule) {
+  std::string text(name_of(schedule.kind));
+  const auto add = [&](std::string_view name, const auto& value) {
+    if (value) text += fmt::format(", {} {}", name, *value);
+  };
+  add("starting share", schedule.warmup_start_share);
+  add("lowest rate", schedule.min_lr);
+  add("lowest share", schedule.min_lr_share);
+  add("cycles", schedule.cycles);
+  add("timescale", schedule.timescale);
+  if (schedule.power != 1) text += fmt::format(", power {}", schedule.power);
+  return text;
+}
+
+// Scores on different data cannot be compared, so the data is part of the goal.
+std::string goal_of(const BestModelOptions& options, const Inputs& inputs) {
+  if (inputs.best_metric.empty()) return "none";
+  return fmt::format("{} {} on {}", options.greater_is_better ? "highest" : "lowest",
+                     inputs.best_metric, fingerprint(*inputs.validation));
+}
+
 }  // namespace
 
 RunSettings settings_of(const TrainOptions& options, const Inputs& inputs) {
-  const char* const goal = options.best.greater_is_better ? "highest " : "lowest ";
   return {
       {"model", model_identity(options.model.model_name_or_path)},
       {"model config",
        fmt::format("hash {:016x}", hash_bytes(inputs.model_files.front().contents))},
       {"training data", fingerprint(*inputs.train)},
       {"seed", std::to_string(options.seed)},
-      {"data order", options.batches.shuffle ? fmt::format("shuffled by seed {}",
-                                                           options.data_seed.value_or(options.seed))
-                                             : "sequential"},
+      {"data order", data_order(options)},
       {"optimizer", Optimizer(options.optimizer).describe()},
       {"learning rate", fmt::format("{}", options.schedule.learning_rate)},
-      {"schedule", std::string(name_of(options.schedule.kind))},
+      {"schedule", schedule_identity(options.schedule)},
       {"warm-up",
        fmt::format("{}", options.schedule.warmup_steps > 0 ? options.schedule.warmup_steps
                                                            : options.schedule.warmup_ratio)},
-      {best_metric_setting, inputs.best_metric.empty() ? "none" : goal + inputs.best_metric},
+      {best_metric_setting, goal_of(options.best, inputs)},
   };
 }
 

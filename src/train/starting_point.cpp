@@ -1,10 +1,13 @@
 #include "lockstep/train/starting_point.hpp"
 
 #include <algorithm>
+#include <array>
 #include <random>
 #include <sstream>
 
+#include "best_checkpoint.hpp"
 #include "lockstep/base/wording.hpp"
+#include "lockstep/data/safetensors.hpp"
 #include "lockstep/train/timetable.hpp"
 #include "run_settings.hpp"
 
@@ -13,15 +16,28 @@ namespace {
 
 using Kind = StartingPoint::Kind;
 
+bool is_trainers(const CheckpointEntry& entry) {
+  return !entry.run_id && fs::exists(entry.folder / "training_args.bin");
+}
+
+// In any of the forms that transformers saves.
+bool holds_a_model(const fs::path& folder) {
+  const std::array<std::string_view, 4> names{safetensors_name, safetensors_index_name,
+                                              "pytorch_model.bin", "pytorch_model.bin.index.json"};
+  return std::ranges::any_of(names, [&](auto name) { return fs::exists(folder / name); });
+}
+
 // Only the root looks at the folder, since other nodes may see it late; all ranks read the state.
 class Finder {
  public:
   Finder(const RunContext& context, const TrainOptions& options, const Inputs& inputs)
-      : ranks_(context.worker.ranks),
+      : context_(context),
+        ranks_(context.worker.ranks),
         log_(context.log),
         options_(options),
         output_(options.output.output_dir),
-        examples_(inputs.train->size()) {
+        examples_(inputs.train->size()),
+        best_metric_(inputs.best_metric) {
     fresh_.batch_per_rank =
         options.batches.per_device_train_batch_size * options.batches.gradient_accumulation_steps;
     fresh_.global_batch = fresh_.batch_per_rank * ranks_.size();
@@ -43,6 +59,7 @@ class Finder {
       if (state.step >= total_steps(state) || state.is_out_of_patience(options_.best)) {
         return {Kind::finished, output_, state};
       }
+      finished_run_id_ = state.run_id;
     }
     for (const fs::path& folder : resumable_checkpoints()) {
       if (const auto problem = verify_checkpoint(ranks_, folder)) {
@@ -76,7 +93,9 @@ class Finder {
   std::vector<CheckpointEntry> latest_runs_checkpoints() const {
     std::vector<CheckpointEntry> entries = list_checkpoints(output_);
     if (entries.empty()) return entries;
-    const auto latest = std::ranges::max(entries, {}, &CheckpointEntry::written).run_id;
+    const auto latest = finished_run_id_
+                            ? finished_run_id_
+                            : std::ranges::max(entries, {}, &CheckpointEntry::written).run_id;
     std::erase_if(entries,
                   [&](const auto& entry) { return entry.run_id && entry.run_id != latest; });
     return entries;
@@ -99,8 +118,8 @@ class Finder {
     std::istringstream names(ranks_.agree_on_root([&] {
       std::string found;
       for (const CheckpointEntry& entry : latest_runs_checkpoints()) {
-        if (entry.has_optimizer || !entry.run_id)
-          found = entry.folder.filename().string() + " " + found;
+        if (entry.run_id ? !entry.has_optimizer : is_trainers(entry)) continue;
+        found.insert(0, entry.folder.filename().string() + " ");
       }
       return found;
     }));
@@ -116,6 +135,13 @@ class Finder {
         folder.string(), optimizer_file_name);
   }
 
+  [[noreturn]] void refuse_to_replace_model() const {
+    throw InputError(
+        "{}: it already holds a model that this run cannot continue; choose another "
+        "--output_dir, or pass --overwrite_output_dir",
+        output_.string());
+  }
+
   void require_nothing_to_lose() const {
     ranks_.agree_on_root([&] {
       const std::vector<CheckpointEntry> entries = latest_runs_checkpoints();
@@ -126,14 +152,8 @@ class Finder {
         throw InputError("--resume_from_checkpoint: {} holds no checkpoint to resume",
                          output_.string());
       }
-      const bool has_foreign = std::ranges::any_of(entries, [](const CheckpointEntry& entry) {
-        return !entry.run_id && fs::exists(entry.folder / "training_args.bin");
-      });
-      if (has_foreign || fs::exists(output_ / final_model_file_name)) {
-        throw InputError(
-            "{}: it already holds a model that this run cannot continue; choose another "
-            "--output_dir, or pass --overwrite_output_dir",
-            output_.string());
+      if (std::ranges::any_of(entries, is_trainers) || holds_a_model(output_)) {
+        refuse_to_replace_model();
       }
       if (!entries.empty()) log_.warn("no checkpoint can be resumed, so training starts again");
       return "";
@@ -165,6 +185,10 @@ class Finder {
     const bool branches = on_root([&] {
       const CheckpointEntry named = describe_checkpoint(folder);
       if (named.run_id && !named.has_optimizer) refuse_model_only(folder);
+      const bool is_from_here = fs::equivalent(fs::canonical(folder).parent_path(), output_);
+      if (!is_from_here && !options_.output.overwrite_output_dir && holds_a_model(output_)) {
+        refuse_to_replace_model();
+      }
       return std::ranges::any_of(list_checkpoints(output_), [&](const auto& entry) {
         return entry.run_id == named.run_id && entry.step > named.step;
       });
@@ -173,12 +197,17 @@ class Finder {
       throw AgreedError(exit_bad_input,
                         fmt::format("cannot resume from {}: {}", folder.string(), *problem));
     }
-    RunState state = read_state(folder);
-    if (branches) state.run_id = fresh_.run_id;
-    return resume(folder, std::move(state));
+    StartingPoint start = resume(folder, read_state(folder));
+    if (branches) start.state.run_id = fresh_.run_id;
+    return start;
   }
 
   StartingPoint resume(const fs::path& folder, RunState state) {
+    if (const int64_t total = total_steps(state); state.step > total) {
+      throw AgreedError(exit_bad_input,
+                        fmt::format("cannot resume from {}: it is at step {}, and this run has {}",
+                                    folder.string(), state.step, counted(total, "step")));
+    }
     for (const std::string& change : differences(state.settings, fresh_.settings)) {
       log_.warn("resuming, though {}", change);
     }
@@ -191,37 +220,19 @@ class Finder {
       state.evaluations_without_gain = 0;
     }
     state.settings = fresh_.settings;
-    if (state.best) find_best_again(folder, *state.best);
-    if (state.best && state.best->checkpoint.empty() && options_.best.load_best_model_at_end) {
-      log_.warn(
-          "the checkpoint of the best step so far, {}, is gone; the best of the steps to come will "
-          "be loaded",
-          state.best->step);
-      state.best.reset();
-    }
+    find_best_again(context_, options_.best, best_metric_, folder, state);
     return {Kind::checkpoint, folder, std::move(state)};
   }
 
-  // The run's folder may have been moved since the path was saved.
-  void find_best_again(const fs::path& resumed, BestModel& best) const {
-    best.checkpoint = ranks_.agree_on_root([&]() -> std::string {
-      const fs::path here = fs::canonical(resumed);
-      for (const fs::path& folder :
-           {here, checkpoint_folder(here.parent_path(), best.step), fs::path(best.checkpoint)}) {
-        if (!fs::exists(folder / manifest_file_name)) continue;
-        const CheckpointEntry entry = describe_checkpoint(folder);
-        if (entry.step == best.step && entry.run_id == best.run_id) return folder;
-      }
-      return "";
-    });
-  }
-
+  const RunContext& context_;
   const Communicator& ranks_;
   Log& log_;
   const TrainOptions& options_;
   fs::path output_;
   int64_t examples_;
+  std::string best_metric_;
   RunState fresh_;
+  std::optional<std::string> finished_run_id_;
 };
 
 }  // namespace

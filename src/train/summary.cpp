@@ -32,6 +32,11 @@ void summarize_inputs(const RunContext& context, const TrainOptions& options,
   if (inputs.validation) log.info("validation data: {}", inputs.validation->describe());
   if (inputs.test) log.info("test data: {}", inputs.test->describe());
   for (const std::string& note : options.notes) log.info("note: {}", note);
+  if (!options.do_train && !options.output.resume_from_checkpoint.empty()) {
+    log.warn(
+        "--resume_from_checkpoint has no effect without --do_train; to evaluate a checkpoint, give "
+        "it as --model_name_or_path");
+  }
 }
 
 void summarize_training(Log& log, const TrainOptions& options, const TrainingPlan& plan,

@@ -1,5 +1,6 @@
 #include "lockstep/train/timetable.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -10,8 +11,11 @@
 namespace lockstep {
 namespace {
 
+// A count that no run will reach stays one, and does not overflow.
+int64_t as_steps(double steps) { return static_cast<int64_t>(std::min(steps, 1e18)); }
+
 int64_t times_rounded_up(int64_t count, double factor) {
-  return static_cast<int64_t>(std::ceil(static_cast<double>(count) * factor));
+  return as_steps(std::ceil(static_cast<double>(count) * factor));
 }
 
 }  // namespace
@@ -50,7 +54,7 @@ std::span<const int64_t> Timetable::examples_of(int64_t step) {
 }
 
 int64_t Timetable::steps_between(const Interval& interval) const {
-  if (interval.steps >= 1) return static_cast<int64_t>(interval.steps);
+  if (interval.steps >= 1) return as_steps(interval.steps);
   return std::max<int64_t>(1, times_rounded_up(total_steps_, interval.steps));
 }
 

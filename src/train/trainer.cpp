@@ -156,7 +156,7 @@ void Trainer::load_best_model() {
   const RunContext& context = parts_.context;
   context.phase.name = "loading the best model";
   if (!state_.best) {
-    context.log.warn("no evaluation gave a finite {}, so the last model is kept",
+    context.log.warn("no saved step has a finite {}, so the last model is kept",
                      parts_.inputs.best_metric);
     return;
   }

@@ -7,8 +7,8 @@
 
 namespace lockstep {
 
-// Collective. Writes the prediction files, and gives every rank the same metrics, with `prefix`
-// ("eval" or "predict") before their names.
+// Collective. Writes the prediction files, named after `prefix` ("eval" or "predict"), and gives
+// every rank the same metrics, whose names begin with "eval_" or "test_".
 Metrics evaluate(const RunContext& context, const TrainOptions& options, Executor& executor,
                  const Dataset& data, const std::string& prefix);
 
