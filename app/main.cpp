@@ -6,6 +6,7 @@
 
 #include "commands.hpp"
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/user_words.hpp"
 #include "lockstep/base/wording.hpp"
 
 namespace lockstep {
@@ -31,12 +32,28 @@ void print_usage(std::FILE* out) {
   fmt::print(out, "\n'lockstep COMMAND --help' lists a command's flags.\n");
 }
 
+int run_command(const std::string& name, const Arguments& arguments) {
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    if (command.name == name) return command.run(arguments);
+    names.emplace_back(command.name);
+  }
+  if (name.starts_with('-')) {
+    throw InputError(
+        "flags come after a command, as in 'lockstep train FLAGS'; the commands are {}",
+        join(names));
+  }
+  throw InputError("unknown command '{}'; the commands are {}", name_without_value(name),
+                   join(names));
+}
+
 int dispatch(const Arguments& words) {
   if (words.empty()) {
     print_usage(stderr);
     return exit_bad_input;
   }
   const std::string& name = words.front();
+  if (name == "help" && words.size() > 1) return run_command(words[1], {"--help"});
   if (name == "--help" || name == "-h" || name == "help") {
     print_usage(stdout);
     return 0;
@@ -45,12 +62,7 @@ int dispatch(const Arguments& words) {
     fmt::print("lockstep {}\n", LOCKSTEP_VERSION);
     return 0;
   }
-  std::vector<std::string> names;
-  for (const Command& command : commands) {
-    if (command.name == name) return command.run({words.begin() + 1, words.end()});
-    names.emplace_back(command.name);
-  }
-  throw InputError("unknown command '{}'; the commands are {}", name, join(names));
+  return run_command(name, {words.begin() + 1, words.end()});
 }
 
 }  // namespace

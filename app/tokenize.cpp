@@ -2,10 +2,13 @@
 #include <CLI/CLI.hpp>
 #include <fstream>
 #include <iostream>
+#include <ranges>
 
 #include "commands.hpp"
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/json.hpp"
+#include "lockstep/base/paths.hpp"
+#include "lockstep/base/user_words.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/data/hub.hpp"
 #include "lockstep/text/text_rows.hpp"
@@ -34,10 +37,21 @@ void refuse_extras(const CLI::App& app) {
   for (const CLI::Option* option : app.get_options()) {
     for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
   }
-  const std::string flag = extras.front().substr(0, extras.front().find('='));
-  const auto nearest = nearest_spelling(flag, flags);
-  throw InputError("tokenize: unknown flag {}; {}", flag,
-                   nearest ? "did you mean " + *nearest + "?" : "the flags are " + join(flags));
+  const std::string flag = name_without_value(extras.front().substr(0, extras.front().find('=')));
+  const std::string hint = suggestion(flag.substr(0, flag.find("...")), flags);
+  throw InputError("tokenize: unknown flag {}{}", flag,
+                   hint.empty() ? "; the flags are " + join(flags) : hint);
+}
+
+// CLI11 takes the words last first, and after "--text=" it would take the next flag for the text.
+Arguments for_parser(const Arguments& arguments) {
+  Arguments words;
+  for (const std::string& word : std::views::reverse(arguments)) {
+    const bool has_empty_value = word.starts_with("--") && word.find('=') == word.size() - 1;
+    if (has_empty_value) words.emplace_back();
+    words.push_back(word.substr(0, word.size() - (has_empty_value ? 1 : 0)));
+  }
+  return words;
 }
 
 // Empty if the user asked for help, which has then been printed.
@@ -68,7 +82,7 @@ std::optional<TokenizeOptions> parse_options(const Arguments& arguments) {
   app.add_option("--cache_dir", options.hub.cache_dir, "Where downloads are kept");
   app.add_option("--token", token, "A Hugging Face access token; HF_TOKEN is the default");
   try {
-    app.parse(Arguments(arguments.rbegin(), arguments.rend()));
+    app.parse(for_parser(arguments));
   } catch (const CLI::CallForHelp&) {
     fmt::print("{}", app.help());
     return std::nullopt;
@@ -90,8 +104,7 @@ std::optional<TokenizeOptions> parse_options(const Arguments& arguments) {
 }
 
 Tokenizer load_tokenizer(const TokenizeOptions& options, Log& log) {
-  std::error_code ignored;
-  if (fs::exists(options.tokenizer_name, ignored)) return Tokenizer::load(options.tokenizer_name);
+  if (is_there(options.tokenizer_name)) return Tokenizer::load(options.tokenizer_name);
   return Tokenizer::load(
       locate_model(options.tokenizer_name, ModelFiles::tokenizer, options.hub, log));
 }
@@ -132,7 +145,7 @@ int tokenize_command(const Arguments& arguments) {
   std::ifstream file;
   if (!options->row && !from_stdin) {
     file.open(options->file, std::ios::binary);
-    if (!file) throw InputError("cannot read {}: {}", options->file, system_message());
+    if (!file) throw InputError("{}: cannot read: {}", options->file, system_message());
   }
 
   Log log(stderr);

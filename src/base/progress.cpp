@@ -23,11 +23,13 @@ void Progress::update(int64_t done) {
   const double gap = log_.is_terminal() ? seconds_between_redraws : seconds_between_lines;
   if (now - last_shown_ < gap) return;
   last_shown_ = now;
-  const std::string figures = fmt::format("{}/{}, {} so far, {}", format_count(done),
-                                          format_count(total_), format_duration(now), time_left(done));
+  const std::string figures =
+      fmt::format("{}/{}, {} so far, {}", format_count(done), format_count(total_),
+                  format_duration(now), time_left(done));
   if (log_.is_terminal()) {
     const int64_t filled = std::clamp<int64_t>(done * bar_width / total_, 0, bar_width);
-    log_.status(fmt::format("{} [{:<{}}] {}", label_, std::string(filled, '#'), bar_width, figures));
+    log_.status(
+        fmt::format("{} [{:<{}}] {}", label_, std::string(filled, '#'), bar_width, figures));
   } else {
     log_.info("{}: {}", label_, figures);
   }

@@ -1,6 +1,7 @@
 #include "command_line.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <set>
 
@@ -20,6 +21,41 @@ bool is_flag(std::string_view word) {
   if (begins_with_long_dash(word)) return true;
   if (word.size() < 2 || word[0] != '-') return false;
   return word[1] != '.' && std::isdigit(static_cast<unsigned char>(word[1])) == 0;
+}
+
+// Names from other training scripts, which no spelling leads to.
+std::string_view advice_on(std::string_view name) {
+  constexpr std::string_view for_deepspeed =
+      "this is DeepSpeed's key; give its config with --deepspeed";
+  constexpr auto names = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"lr", "use --learning_rate"},
+      {"epochs", "use --num_train_epochs"},
+      {"batch_size", "use --per_device_train_batch_size"},
+      {"train_batch_size", "use --per_device_train_batch_size, or a --deepspeed config"},
+      {"max_length", "use --max_seq_length"},
+      {"max_train_steps", "use --max_steps"},
+      {"num_warmup_steps", "use --warmup_steps"},
+      {"eval_file", "use --validation_file"},
+      {"predict_file", "use --validation_file to score, or --test_file"},
+      {"model_type", "the model's config.json gives its type"},
+      {"do_lower_case", "the tokenizer's own files decide that"},
+      {"zero_optimization", for_deepspeed},
+      {"train_micro_batch_size_per_gpu", for_deepspeed},
+  });
+  const auto* found = std::ranges::find(names, name, [](const auto& entry) { return entry.first; });
+  return found == names.end() ? "" : found->second;
+}
+
+// What is wrong with a word that is neither a flag nor a flag's value.
+std::string_view fault_of_stray(const std::string& word, bool is_first) {
+  const size_t begin = word.find_first_not_of(" \t\r");
+  if (!word.empty() && (begin == std::string::npos || is_flag(word.substr(begin)))) {
+    return "begins with white space; look for some after a backslash that ends a line";
+  }
+  if (is_first) return "is neither a flag nor a .json or .yaml file of flags";
+  return is_flag_file(word)
+             ? "names a file that belongs to no flag; a file of flags must come first"
+             : "is neither a flag nor a value that belongs to one";
 }
 
 class ArgumentReader {
@@ -71,11 +107,7 @@ class ArgumentReader {
   static Setting read_flag(const std::string& word, size_t index, const std::string& previous) {
     const std::string place = fmt::format("argument {}{}", index + 1,
                                           previous.empty() ? "" : ", after " + previous + ",");
-    if (!is_flag(word)) {
-      throw InputError("{} is {}", place,
-                       index == 0 ? "neither a flag nor a .json or .yaml file of flags"
-                                  : "neither a flag nor a value that belongs to one");
-    }
+    if (!is_flag(word)) throw InputError("{} {}", place, fault_of_stray(word, index == 0));
     if (!word.starts_with("--")) {
       throw InputError("{} begins with {}; a flag begins with two hyphens", place,
                        begins_with_long_dash(word) ? "a long dash" : "one hyphen");
@@ -99,7 +131,8 @@ class ArgumentReader {
       setting.name = name;
       return *found->second;
     }
-    const Option* option = setting.origin.empty() ? complete(name) : nullptr;
+    const Option* option =
+        setting.origin.empty() && advice_on(name).empty() ? complete(name) : nullptr;
     if (option == nullptr) refuse_unknown(setting);
     setting.name = option->name;
     return *option;
@@ -125,6 +158,7 @@ class ArgumentReader {
     const bool on_command_line = setting.origin.empty();
     std::string hint =
         suggestion(name.substr(0, name.find("...")), names, on_command_line ? "--" : "");
+    if (const auto advice = advice_on(name); !advice.empty()) hint = fmt::format("; {}", advice);
     if (hint.empty()) hint = "; --help lists the options";
     if (on_command_line) throw InputError("unknown option --{}{}", name, hint);
     throw InputError("{}: unknown option \"{}\"{}", setting.origin, name, hint);

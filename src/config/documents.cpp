@@ -4,6 +4,7 @@
 
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/json.hpp"
+#include "lockstep/base/paths.hpp"
 
 namespace lockstep {
 namespace {
@@ -110,7 +111,7 @@ std::vector<Setting> read_leaves(const Setting& setting) {
   const size_t first = text.find_first_not_of(" \t\r\n");
   if (first == std::string::npos) return {};
   const bool is_inline = text[first] == '{';
-  if (std::error_code ignored; !is_inline && !fs::exists(text, ignored)) {
+  if (!is_inline && !is_there(text)) {
     setting.refuse("there is no such file, and inline JSON would begin with {");
   }
   const std::string origin = is_inline ? setting.label() : text;

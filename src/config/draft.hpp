@@ -9,6 +9,9 @@
 
 namespace lockstep {
 
+inline constexpr const char* nothing_to_group =
+    "batches have no padding, so grouping by length would save nothing";
+
 struct Draft {
   TrainOptions options;
   Given given;

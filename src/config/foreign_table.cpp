@@ -19,7 +19,7 @@ void check_accelerator_config(const Setting& config) {
 
 void add_options_without_effect(OptionTable& table) {
   table.no_effect({"pad_to_max_length?"}, "batches are never padded");
-  table.no_effect({"length_column_name"}, "batches are never grouped by length");
+  table.no_effect({"group_by_length?", "length_column_name"}, nothing_to_group);
   table.no_effect({"overwrite_cache?"}, "data is tokenized afresh on every run");
   table.no_effect(
       {"preprocessing_num_workers", "dataloader_num_workers", "dataloader_pin_memory?",
@@ -84,8 +84,6 @@ void add_refused_options(OptionTable& table) {
                 "--gradient_accumulation_steps also saves memory");
   table.refused({"auto_find_batch_size?"}, "false", "the batch size is never changed unasked");
   table.refused({"split_batches?"}, "false", batch_is_per_rank);
-  table.refused({"group_by_length?"}, "false",
-                "batches have no padding here, so grouping would save nothing");
   table.refused({"ignore_data_skip?"}, "false",
                 "a resumed run always goes on with the next batch, and that costs no time");
   table.refused({"adafactor?"}, "false", "Adafactor is not supported; AdamW and SGD are");

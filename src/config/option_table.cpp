@@ -11,6 +11,7 @@ Option& OptionTable::custom(const char* name, std::string value_name, std::strin
                       .value_name = std::move(value_name),
                       .fallback = std::move(fallback),
                       .help = std::move(help),
+                      .training_only = training_only_,
                       .apply = std::move(apply)});
   return last();
 }

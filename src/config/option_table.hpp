@@ -31,10 +31,15 @@ struct Option {
   std::string fallback;    // The default; for a refused option, the value that is accepted.
   std::string help;        // Or why it has no effect, or is refused.
   bool takes_none = true;  // None stands for the default.
+  bool training_only = false;
   Apply apply;
 
   Option& also(std::string other_name) {
     other_names.push_back(std::move(other_name));
+    return *this;
+  }
+  Option& for_training() {
+    training_only = true;
     return *this;
   }
 };
@@ -46,7 +51,12 @@ using Given = std::map<std::string, Setting, std::less<>>;
 // returns is good until the next one.
 class OptionTable {
  public:
-  void section(std::string title) { section_ = std::move(title); }
+  void section(std::string title) {
+    section_ = std::move(title);
+    training_only_ = false;
+  }
+  // The rest of this section's options do nothing without --do_train.
+  void rest_are_for_training() { training_only_ = true; }
 
   Option& add(const char* name, bool& target, const char* help);
   Option& add(const char* name, std::optional<bool>& target, const char* help);
@@ -87,6 +97,7 @@ class OptionTable {
 
   std::vector<Option> options_;
   std::string section_;
+  bool training_only_ = false;
 };
 
 // "NAME has no effect here: WHY"

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "lockstep/base/user_words.hpp"
+
 namespace lockstep {
 
 struct Bounds {
@@ -54,19 +56,7 @@ struct Setting {
   [[noreturn]] void refuse(std::string_view why) const;
 };
 
-std::string lower_case(std::string_view text);
 std::optional<bool> parse_boolean(std::string_view word);
-
-// Text from the user as a message may quote it. A slip of the keys can put an access token
-// anywhere, so this stops short of whatever may be one.
-std::string without_tokens(std::string_view text);
-
-// The same for a name that is not known, which may have its value stuck to it.
-std::string name_without_value(std::string_view name);
-
-// "; did you mean PREFIXword?", or nothing if no candidate is close.
-std::string suggestion(std::string_view word, const std::vector<std::string>& candidates,
-                       std::string_view prefix = "");
 
 // Throws one InputError that lists them all, if there are any.
 void throw_if_any(const std::vector<std::string>& problems);

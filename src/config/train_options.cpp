@@ -6,9 +6,24 @@
 #include "command_line.hpp"
 #include "draft.hpp"
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/paths.hpp"
+#include "lockstep/base/wording.hpp"
 
 namespace lockstep {
 namespace {
+
+// One note for them all, since a training command is often reused to evaluate.
+void note_training_options(const OptionTable& table, Draft& draft) {
+  draft.given.erase("resume_from_checkpoint");  // The start-up summary has a warning for it.
+  std::vector<std::string> flags;
+  for (const Option& option : table.options()) {
+    if (option.training_only && draft.given.erase(option.name) > 0) {
+      flags.push_back("--" + option.name);
+    }
+  }
+  if (flags.empty()) return;
+  draft.options.notes.push_back("no effect here, as --do_train is not given: " + join(flags));
+}
 
 void settle_interval(Draft& draft, const Interval& interval, const char* strategy_flag,
                      const char* steps_flag) {
@@ -43,15 +58,23 @@ void settle_actions(Draft& draft) {
   if (options.model.model_name_or_path.empty() && options.model.config_name.empty()) {
     throw InputError("give --model_name_or_path, or --config_name to start from random weights");
   }
-  const auto settle_file = [&](bool wanted, const char* action, const char* work, const char* flag,
+  const auto require_file = [](bool wanted, const char* work, const char* flag,
                                const std::string& file) {
     if (wanted && file.empty()) throw InputError("{} needs --{}", work, flag);
-    if (!wanted) draft.note_no_effect({flag}, fmt::format("--{} is not given", action));
   };
   const TaskOptions& task = options.task;
-  settle_file(options.do_train, "do_train", "training", "train_file", task.train_file);
-  settle_file(options.do_eval, "do_eval", "evaluation", "validation_file", task.validation_file);
-  settle_file(options.do_predict, "do_predict", "prediction", "test_file", task.test_file);
+  require_file(options.do_train, "training", "train_file", task.train_file);
+  require_file(options.do_eval, "evaluation", "validation_file", task.validation_file);
+  require_file(options.do_predict, "prediction", "test_file", task.test_file);
+  if (!options.do_eval) {
+    draft.note_no_effect({"validation_file", "max_eval_samples"}, "--do_eval is not given");
+  }
+  if (!options.do_predict) {
+    draft.note_no_effect({"test_file", "max_predict_samples"}, "--do_predict is not given");
+  }
+  if (options.model.model_name_or_path.empty()) {
+    draft.note_no_effect({"ignore_mismatched_sizes"}, "no weights are loaded");
+  }
 }
 
 void settle_best_model(Draft& draft) {
@@ -73,16 +96,15 @@ void settle_best_model(Draft& draft) {
   require_metric(options.saving.strategy == Strategy::best, "--save_strategy best");
 
   if (!options.do_train || !evaluates) {
-    if (!options.do_train) {
-      draft.note_no_effect({"load_best_model_at_end", "early_stopping_patience"},
-                           "--do_train is not given");
-    }
     draft.note_no_effect({"metric_for_best_model"}, "nothing is evaluated during training");
     best = {};
   }
   if (best.metric.empty()) draft.note_no_effect({"greater_is_better"}, "no best model is tracked");
   if (best.early_stopping_patience == 0) {
     draft.note_no_effect({"early_stopping_threshold"}, "there is no early stopping");
+  }
+  if (options.saving.strategy == Strategy::no && !best.load_best_model_at_end) {
+    draft.note_no_effect({"save_total_limit", "save_only_model"}, "--save_strategy is no");
   }
 }
 
@@ -109,6 +131,12 @@ void settle_places(Draft& draft) {
   TrainOptions& options = draft.options;
   if (options.output.output_dir.empty()) throw InputError("--output_dir is empty");
   if (options.hub.revision.empty()) throw InputError("--model_revision is empty");
+  const auto is_local = [](const std::string& name) { return name.empty() || is_there(name); };
+  const ModelOptions& model = options.model;
+  if (options.hub.revision != "main" && is_local(model.model_name_or_path) &&
+      is_local(model.config_name) && is_local(model.tokenizer_name)) {
+    draft.note_no_effect({"model_revision"}, "nothing comes from the Hub");
+  }
   if (!draft.use_cpu) return;
   if (options.device.device == DeviceChoice::cuda) {
     throw InputError("{} contradicts --device cuda", draft.given.at("use_cpu").label());
@@ -128,6 +156,7 @@ TrainOptions parse_train_options(const std::vector<std::string>& arguments, int 
   }
   read_optimizer_arguments(draft);
   read_schedule_arguments(draft);
+  if (!draft.options.do_train) note_training_options(table, draft);
   settle_intervals(draft);
   settle_actions(draft);
   settle_best_model(draft);

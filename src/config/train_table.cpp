@@ -25,6 +25,7 @@ void add_actions(OptionTable& table, TrainOptions& options) {
                  setting.choice({"question-answering"});
                });
   table.add("seed", options.seed, not_negative, "Seeds new weights, dropout and the data's order.");
+  table.rest_are_for_training();
   table.add("data_seed", options.data_seed, not_negative,
             "Seeds the data's order in place of --seed.");
 }
@@ -33,8 +34,9 @@ void add_model(OptionTable& table, ModelOptions& model, HubOptions& hub) {
   table.section("Model");
   table.path("model_name_or_path", model.model_name_or_path,
              "A model's folder, or its name on the Hugging Face Hub.");
-  table.path("config_name", model.config_name,
-             "Take the config from here. With no --model_name_or_path, weights start at random.");
+  table.path(
+      "config_name", model.config_name,
+      "A config's file, folder or name. With no --model_name_or_path, weights start at random.");
   table.path("tokenizer_name", model.tokenizer_name, "Take the tokenizer from here.");
   table.text("config_overrides", model.config_overrides,
              "Changes to the config, as key=value,key=value.");
@@ -54,12 +56,16 @@ void add_model(OptionTable& table, ModelOptions& model, HubOptions& hub) {
 
 void add_data(OptionTable& table, TaskOptions& task) {
   table.section("Data");
-  table.path("train_file", task.train_file,
-             "Training data: SQuAD's nested JSON, flat JSON or JSON Lines.");
+  table
+      .path("train_file", task.train_file,
+            "Training data: SQuAD's nested JSON, flat JSON or JSON Lines.")
+      .for_training();
   table.path("validation_file", task.validation_file, "Evaluation data, in the same forms.");
   table.path("test_file", task.test_file, "Data to predict on, in the same forms.");
-  table.add("max_train_samples", task.max_train_samples, count_bounds,
-            "Train on only the first N examples.");
+  table
+      .add("max_train_samples", task.max_train_samples, count_bounds,
+           "Train on only the first N examples.")
+      .for_training();
   table.add("max_eval_samples", task.max_eval_samples, count_bounds,
             "Evaluate on only the first N examples.");
   table.add("max_predict_samples", task.max_predict_samples, count_bounds,
@@ -80,16 +86,19 @@ void add_data(OptionTable& table, TaskOptions& task) {
             "Give no answer when that scores more than this above the best span.");
 }
 
-void add_batches(OptionTable& table, BatchOptions& batches) {
+void add_batches(OptionTable& table, TrainOptions& options) {
   table.section("Batches");
+  BatchOptions& batches = options.batches;
   table
       .add("per_device_train_batch_size", batches.per_device_train_batch_size, batch_bounds,
            "Training windows on each rank at a time.")
-      .also("per_gpu_train_batch_size");
+      .also("per_gpu_train_batch_size")
+      .for_training();
   table
       .add("per_device_eval_batch_size", batches.per_device_eval_batch_size, batch_bounds,
            "Evaluation windows on each rank at a time.")
       .also("per_gpu_eval_batch_size");
+  table.rest_are_for_training();
   table.add("gradient_accumulation_steps", batches.gradient_accumulation_steps, batch_bounds,
             "Batches on each rank for one update.");
   table.add("num_train_epochs", batches.num_train_epochs, {.least = 0, .most = 1e6},
@@ -98,16 +107,19 @@ void add_batches(OptionTable& table, BatchOptions& batches) {
             "If positive, the number of updates, in place of --num_train_epochs.");
   table.add("dataloader_drop_last", batches.drop_last, "Leave out an epoch's last, short batch.");
   table.custom("train_sampling_strategy", "random|sequential", "random",
-               "The order of the training data.", [&batches](const Setting& setting) {
+               "The order of the training data.", [&options](const Setting& setting) {
                  if (setting.means("group_by_length")) {
-                   setting.refuse("batches have no padding here, so grouping would save nothing");
+                   options.notes.push_back(no_effect_note(
+                       "--train_sampling_strategy group_by_length", nothing_to_group));
+                 } else {
+                   options.batches.shuffle = setting.choice({"random", "sequential"}) == 0;
                  }
-                 batches.shuffle = setting.choice({"random", "sequential"}) == 0;
                });
 }
 
 void add_optimizer(OptionTable& table, TrainOptions& options) {
   table.section("Optimizer");
+  table.rest_are_for_training();
   OptimizerOptions& optimizer = options.optimizer;
   table.custom("optim", "NAME", "adamw_torch",
                "sgd, or AdamW under any of Trainer's names for it with 32-bit state.",
@@ -122,8 +134,18 @@ void add_optimizer(OptionTable& table, TrainOptions& options) {
             "Clip the whole gradient to this norm. 0 turns clipping off.");
 }
 
+void add_steps(OptionTable& table, const char* name, double& steps, const char* help) {
+  table.add(name, steps, step_bounds, help).apply = [&steps](const Setting& setting) {
+    steps = setting.real(step_bounds);
+    if (steps > 1 && steps != std::floor(steps)) {
+      setting.refuse("expected a whole number, or a share below 1");
+    }
+  };
+}
+
 void add_schedule(OptionTable& table, ScheduleOptions& schedule) {
   table.section("Learning rate");
+  table.rest_are_for_training();
   table.add("learning_rate", schedule.learning_rate, not_negative, "The rate at its peak.");
   table.custom("lr_scheduler_type", "NAME", "linear",
                "linear, cosine, cosine_with_restarts, cosine_with_min_lr, "
@@ -132,19 +154,10 @@ void add_schedule(OptionTable& table, ScheduleOptions& schedule) {
                [&schedule](const Setting& setting) { read_schedule_name(setting, schedule); });
   table.custom("lr_scheduler_kwargs", "JSON", "",
                "The schedule's own arguments, under Trainer's names, such as {\"min_lr\": 1e-6}.");
-  table.add("warmup_steps", schedule.warmup_steps, step_bounds,
+  add_steps(table, "warmup_steps", schedule.warmup_steps,
             "Updates over which the rate rises. Below 1, a share of all updates.");
   table.add("warmup_ratio", schedule.warmup_ratio, zero_to_one,
             "The warm-up as a share of all updates, if --warmup_steps is 0.");
-}
-
-void add_steps(OptionTable& table, const char* name, Interval& interval, const char* help) {
-  table.add(name, interval.steps, step_bounds, help).apply = [&interval](const Setting& setting) {
-    interval.steps = setting.real(step_bounds);
-    if (interval.steps > 1 && interval.steps != std::floor(interval.steps)) {
-      setting.refuse("expected a whole number, or a share below 1");
-    }
-  };
 }
 
 void add_evaluation(OptionTable& table, Draft& draft) {
@@ -154,13 +167,14 @@ void add_evaluation(OptionTable& table, Draft& draft) {
       .choice("eval_strategy", options.evaluation.strategy, {"no", "steps", "epoch"},
               "When to evaluate during training.")
       .also("evaluation_strategy");
-  add_steps(table, "eval_steps", options.evaluation,
+  table.add("eval_on_start", options.eval_on_start, "Evaluate before the first update.");
+  table.rest_are_for_training();
+  add_steps(table, "eval_steps", options.evaluation.steps,
             "Updates between evaluations. Below 1, a share of all updates.");
   table.last().fallback = "--logging_steps";
   table.last().takes_none = true;
   table.add("eval_delay", options.eval_delay, not_negative,
             "Updates or epochs, as the strategy is, before the first evaluation.");
-  table.add("eval_on_start", options.eval_on_start, "Evaluate before the first update.");
   table.add("load_best_model_at_end", options.best.load_best_model_at_end,
             "End with the best model. Each new best is saved, whatever the --save_strategy.");
   table.text("metric_for_best_model", options.best.metric,
@@ -192,6 +206,7 @@ void add_output(OptionTable& table, TrainOptions& options) {
   table.section("Checkpoints");
   OutputOptions& output = options.output;
   table.path("output_dir", output.output_dir, "Where checkpoints, results and the model go.");
+  table.rest_are_for_training();
   table.add("overwrite_output_dir", output.overwrite_output_dir,
             "Start afresh, though --output_dir holds an earlier run.");
   table.custom("resume_from_checkpoint", "PATH", "",
@@ -205,7 +220,7 @@ void add_output(OptionTable& table, TrainOptions& options) {
                });
   table.choice("save_strategy", options.saving.strategy, {"no", "steps", "epoch", "best"},
                "When to write a checkpoint.");
-  add_steps(table, "save_steps", options.saving,
+  add_steps(table, "save_steps", options.saving.steps,
             "Updates between checkpoints. Below 1, a share of all updates.");
   table.add("save_total_limit", output.save_total_limit, any_number,
             "Checkpoints to keep, the best among them. 0 keeps all.");
@@ -213,11 +228,6 @@ void add_output(OptionTable& table, TrainOptions& options) {
             "Leave out the optimizer's state. Such a checkpoint cannot be resumed.");
 
   table.section("Logging");
-  table.choice("logging_strategy", options.logging.strategy, {"no", "steps", "epoch"},
-               "When to log the loss.");
-  add_steps(table, "logging_steps", options.logging,
-            "Updates between log lines. Below 1, a share of all updates.");
-  table.add("logging_first_step", options.logging_first_step, "Log the first update too.");
   table.add("disable_tqdm", output.disable_progress_bar, "Show no progress bar.");
   table.text("run_name", output.run_name, "A name for the run.");
   table
@@ -226,15 +236,23 @@ void add_output(OptionTable& table, TrainOptions& options) {
               "trainer_state.json.",
               [&options](const Setting& setting) { read_report_to(setting, options.notes); })
       .form = Form::list;
+  table.rest_are_for_training();
+  table.choice("logging_strategy", options.logging.strategy, {"no", "steps", "epoch"},
+               "When to log the loss.");
+  add_steps(table, "logging_steps", options.logging.steps,
+            "Updates between log lines. Below 1, a share of all updates.");
+  table.add("logging_first_step", options.logging_first_step, "Log the first update too.");
 }
 
 void add_machine(OptionTable& table, Draft& draft) {
   table.section("Ranks and devices");
   TrainOptions& options = draft.options;
-  table.custom("zero_stage", "0|1", "0", "1 shards the optimizer's state over the ranks.",
-               [&options](const Setting& setting) {
-                 options.parallel.zero_stage = read_zero_stage(setting);
-               });
+  table
+      .custom("zero_stage", "0|1", "0", "1 shards the optimizer's state over the ranks.",
+              [&options](const Setting& setting) {
+                options.parallel.zero_stage = read_zero_stage(setting);
+              })
+      .for_training();
   table.custom("deepspeed", "JSON", "", "A DeepSpeed config: a file, or the JSON itself.");
   table.choice("device", options.device.device, {"auto", "cpu", "cuda"}, "Where to compute.");
   table.add("use_cpu", draft.use_cpu, "The same as --device cpu.").also("no_cuda");
@@ -257,7 +275,7 @@ OptionTable train_table(Draft& draft) {
   add_actions(table, options);
   add_model(table, options.model, options.hub);
   add_data(table, options.task);
-  add_batches(table, options.batches);
+  add_batches(table, options);
   add_optimizer(table, options);
   add_schedule(table, options.schedule);
   add_evaluation(table, draft);

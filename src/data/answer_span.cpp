@@ -65,7 +65,7 @@ std::optional<std::string> find_span_fault(std::string_view context, const Answe
   }
   if (nearest) return misplaced(*nearest, "");
 
-  const std::string absent = fmt::format("the answer {} is not in the context", quote(answer.text));
+  std::string absent = fmt::format("the answer {} is not in the context", quote(answer.text));
   const std::string_view rest = context.substr(stated.bytes);
   if (answer.start < 0 || rest.empty()) return absent;
   const int64_t length = seek(answer.text, std::ssize(answer.text)).code_points;

@@ -2,13 +2,12 @@
 
 #include <curl/curl.h>
 
-#include <algorithm>
 #include <array>
-#include <cctype>
 #include <exception>
 #include <memory>
 
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/user_words.hpp"
 
 namespace lockstep {
 namespace {
@@ -83,8 +82,7 @@ class Exchange {
     const size_t colon = line.find(':');
     const size_t begin = line.find_first_not_of(": \t\r\n", colon);
     if (begin == std::string_view::npos) return;
-    std::string name(line.substr(0, colon));
-    std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+    const std::string name = lower_case(line.substr(0, colon));
     reply_.headers[name] = line.substr(begin, line.find_last_not_of(" \t\r\n") + 1 - begin);
   }
 

@@ -8,8 +8,9 @@
 
 #include "hub_cache.hpp"
 #include "hub_client.hpp"
-#include "is_there.hpp"
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/paths.hpp"
+#include "lockstep/base/wording.hpp"
 #include "lockstep/data/safetensors.hpp"
 #include "shard_index.hpp"
 
@@ -33,7 +34,7 @@ std::optional<std::string> find_missing(ModelFiles wanted, const fs::path& snaps
     for (const char* companion : tokenizer_companions) obtain(companion);
   }
   if (wanted != ModelFiles::weights) return std::nullopt;
-  const std::string single(safetensors_name);
+  std::string single(safetensors_name);
   const std::string index(safetensors_index_name);
   if (obtain(single)) return std::nullopt;
   if (!obtain(index)) return single;
@@ -67,7 +68,7 @@ class HubModel {
 
   // The revision moves last, so that a failed update leaves the cached copy in use.
   void update_cache(ModelFiles wanted, Patience patience) const {
-    const Lookup leading = client_.look_up(revision_, leading_file(wanted), patience);
+    const HubAnswer leading = client_.look_up(revision_, leading_file(wanted), patience);
     if (!leading.file && leading.surely_absent) fail_on_absent(leading_file(wanted));
     if (!leading.file) {
       throw InputError(
@@ -87,11 +88,11 @@ class HubModel {
   bool obtain(const std::string& commit, const std::string& file) const {
     if (is_there(cache_.snapshot(commit) / file)) return true;
     if (cache_.is_known_absent(commit, file)) return false;
-    Lookup lookup = client_.look_up(commit, file, Patience::retries);
-    if (lookup.surely_absent) cache_.mark_absent(commit, file);
-    if (!lookup.file) return false;
-    lookup.file->commit = commit;
-    store(*lookup.file);
+    HubAnswer answer = client_.look_up(commit, file, Patience::retries);
+    if (answer.surely_absent) cache_.mark_absent(commit, file);
+    if (!answer.file) return false;
+    answer.file->commit = commit;
+    store(*answer.file);
     return true;
   }
 
@@ -162,8 +163,10 @@ fs::path locate_on_hub(const std::string& name, ModelFiles wanted, const HubOpti
   refuse_mistyped_path(name, model.cache());
   const std::optional<std::string> missing = model.missing_from_cache(wanted);
   const auto lack = [&] {
-    return fmt::format("{} is not a folder here, and its {} (revision {}) is not in the cache {}",
-                       name, missing.value_or(""), options.revision, settings.cache.string());
+    const std::vector<std::string> namesakes = cached_namesakes(settings.cache, name);
+    return fmt::format("{} is not a folder here, and its {} (revision {}) is not in the cache {}{}",
+                       name, missing.value_or(""), options.revision, settings.cache.string(),
+                       namesakes.empty() ? "" : ", which has " + join(namesakes, 3));
   };
   if (!settings.offline_by.empty()) {
     if (missing) throw InputError("{}; {} forbids a download", lack(), settings.offline_by);
@@ -188,7 +191,9 @@ fs::path locate_model(const std::string& name_or_path, ModelFiles wanted, const 
   const fs::file_status status = fs::status(name_or_path, failure);
   if (fs::is_directory(status)) return name_or_path;
   if (fs::exists(status)) {
-    throw InputError("{}: this is a file; give the folder that holds the model", name_or_path);
+    if (wanted == ModelFiles::config && name_or_path.ends_with(".json")) return name_or_path;
+    throw InputError("{}: this is a file; give the folder that holds the model and its tokenizer",
+                     name_or_path);
   }
   if (is_hub_name(name_or_path)) return locate_on_hub(name_or_path, wanted, options, log);
   if (name_or_path.find("://") != std::string::npos) {

@@ -3,18 +3,25 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
 
-#include "is_there.hpp"
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/paths.hpp"
 
 namespace lockstep {
 namespace {
 
-std::string folder_name(std::string model) {
-  if (const size_t slash = model.find('/'); slash != std::string::npos)
-    model.replace(slash, 1, "--");
-  return "models--" + model;
+constexpr std::string_view folder_prefix = "models--";
+
+std::string replaced_once(std::string text, std::string_view old, std::string_view fresh) {
+  const size_t at = text.find(old);
+  if (at != std::string::npos) text.replace(at, old.size(), fresh);
+  return text;
+}
+
+std::string folder_name(const std::string& model) {
+  return std::string(folder_prefix) + replaced_once(model, "/", "--");
 }
 
 File open_lock_file(const fs::path& path) {
@@ -27,6 +34,21 @@ File open_lock_file(const fs::path& path) {
 
 bool is_commit_hash(std::string_view text) {
   return text.size() == 40 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+std::vector<std::string> cached_namesakes(const fs::path& root, const std::string& model) {
+  const std::string ending = "--" + fs::path(model).filename().string();
+  std::vector<std::string> names;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(root, ignored)) {
+    const std::string folder = entry.path().filename();
+    if (folder.starts_with(folder_prefix) && folder.ends_with(ending) &&
+        folder != folder_name(model)) {
+      names.push_back(replaced_once(folder.substr(folder_prefix.size()), "--", "/"));
+    }
+  }
+  std::ranges::sort(names);
+  return names;
 }
 
 HubCache::HubCache(const fs::path& root, const std::string& model)

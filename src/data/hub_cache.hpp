@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "lockstep/base/files.hpp"
 #include "lockstep/base/log.hpp"
@@ -11,6 +12,10 @@
 namespace lockstep {
 
 bool is_commit_hash(std::string_view text);
+
+// The cached models whose names differ from `model` only in the owner. The Hub redirects
+// roberta-base to FacebookAI/roberta-base, but the cache keeps them apart.
+std::vector<std::string> cached_namesakes(const fs::path& root, const std::string& model);
 
 class HubCache {
  public:

@@ -98,8 +98,8 @@ HttpRequest HubClient::request_for(const std::string& revision, const std::strin
           .ca_folder = settings_.ca_folder};
 }
 
-Lookup HubClient::look_up(const std::string& revision, const std::string& file,
-                          Patience patience) const {
+HubAnswer HubClient::look_up(const std::string& revision, const std::string& file,
+                             Patience patience) const {
   HttpRequest request = request_for(revision, file);
   if (patience == Patience::one_quick_try) {
     request.connect_seconds = quick_seconds;

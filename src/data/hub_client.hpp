@@ -16,7 +16,7 @@ struct RemoteFile {
   int64_t size = 0;
 };
 
-struct Lookup {
+struct HubAnswer {
   std::optional<RemoteFile> file;
   // Without a file: the Hub has the model and says that it has no such file. Mirrors may not say.
   bool surely_absent = false;
@@ -32,7 +32,7 @@ class HubClient {
   std::string origin() const { return origin_of(settings_.endpoint); }
 
   // A refusal is an InputError, and a server that cannot be reached is a RunError.
-  Lookup look_up(const std::string& revision, const std::string& file, Patience patience) const;
+  HubAnswer look_up(const std::string& revision, const std::string& file, Patience patience) const;
 
   // Completes `partial` from where an earlier attempt left it, and checks the contents.
   void download(const RemoteFile& file, const fs::path& partial) const;

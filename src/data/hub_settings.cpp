@@ -1,6 +1,5 @@
 #include "hub_settings.hpp"
 
-#include <pwd.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 
 #include "http.hpp"
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/paths.hpp"
 
 namespace lockstep {
 namespace {
@@ -40,14 +40,6 @@ long seconds_in(const char* name, long otherwise) {
     throw InputError("{} is \"{}\"; expected a whole number of seconds", name, value);
   }
   return seconds == 0 ? otherwise : std::min(seconds, hour);
-}
-
-// Job scripts and config files often hold a "~" that no shell has expanded.
-fs::path expand_home(const std::string& path) {
-  if (path != "~" && !path.starts_with("~/")) return path;
-  std::string home = variable({"HOME"});
-  if (const passwd* user = home.empty() ? getpwuid(getuid()) : nullptr) home = user->pw_dir;
-  return home + path.substr(1);
 }
 
 void read_token(const HubOptions& options, const fs::path& home, HubSettings& settings) {

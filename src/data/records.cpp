@@ -53,6 +53,21 @@ void visit_items(const Json& list, const std::string& place, const Record::Visit
   for (size_t i = 0; i < list.size(); ++i) visit(Record(list[i], fmt::format("{}[{}]", place, i)));
 }
 
+// Whether `text` begins {"column": {"0": or {"0": {, as a data frame's does. It is told from the
+// start alone, since an object with a key for each row takes quadratic time to parse.
+bool is_keyed_by_row_number(std::string_view text) {
+  std::string start(text.substr(0, 256));
+  std::erase_if(start, [](char letter) { return blanks.find(letter) != std::string_view::npos; });
+  const size_t first_key_end = start.find('"', 2);
+  if (!start.starts_with("{\"") || first_key_end == std::string::npos) return false;
+  if (start.compare(first_key_end, 4, R"(":{")") != 0) return false;
+  const auto is_number_at = [&](size_t begin) {
+    const size_t end = start.find_first_not_of("0123456789", begin);
+    return end != std::string::npos && end > begin && start[end] == '"';
+  };
+  return is_number_at(2) || is_number_at(first_key_end + 4);
+}
+
 [[noreturn]] void fail_as_not_json(std::string_view text, const std::string& file) {
   const std::string_view line = text.substr(0, text.find('\n'));
   std::string_view guess;
@@ -123,6 +138,12 @@ void for_each_record(const fs::path& path, const Record::Visitor& visit) {
   if (is_json_lines(body)) {
     visit_lines(text, file, visit);
     return;
+  }
+  if (is_keyed_by_row_number(body)) {
+    throw InputError(
+        "{}: the values are keyed by row number, as pandas writes them by default; save it with "
+        "to_json(orient=\"records\", lines=True)",
+        file);
   }
   const Json document = parse_json(text, file);
   if (document.is_array()) {

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "is_there.hpp"
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/paths.hpp"
 #include "safetensors_header.hpp"
 #include "shard_index.hpp"
 
@@ -25,7 +25,7 @@ class Safetensors final : public WeightSource {
     std::set<std::string> names;
     for (const StoredTensor& tensor : read_safetensors_header(files_.back())) {
       names.insert(tensor.info.name);
-      if (tensor.encoding == Encoding::integer) continue;
+      if (tensor.form == StoredForm::integer) continue;
       const auto [entry, is_new] =
           entries_.emplace(tensor.info.name, Entry{tensor, files_.size() - 1});
       if (!is_new) {
@@ -63,12 +63,12 @@ class Safetensors final : public WeightSource {
   static void read_piece(const File& file, const StoredTensor& stored, int64_t first,
                          const Tensor& into) {
     const DType dtype = stored.info.dtype;
-    const size_t size = stored.encoding == Encoding::f64 ? sizeof(double) : size_of(dtype);
+    const size_t size = stored.form == StoredForm::f64 ? sizeof(double) : size_of(dtype);
     const auto read_to = [&](void* data) {
       file.read_at(stored.bytes.begin + (first * static_cast<int64_t>(size)), data,
                    into.count() * size);
     };
-    if (stored.encoding == Encoding::f64) {
+    if (stored.form == StoredForm::f64) {
       std::vector<double> wide(into.count());
       read_to(wide.data());
       const std::vector<float> narrow(wide.begin(), wide.end());

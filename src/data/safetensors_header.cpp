@@ -23,14 +23,14 @@ struct StoredType {
   std::string_view name;
   int64_t size;
   DType dtype = DType::i32;
-  Encoding encoding = Encoding::integer;
+  StoredForm form = StoredForm::integer;
 };
 
 constexpr auto stored_types = std::to_array<StoredType>({
-    {"F32", 4, DType::f32, Encoding::as_listed},
-    {"BF16", 2, DType::bf16, Encoding::as_listed},
-    {"F16", 2, DType::f16, Encoding::as_listed},
-    {"F64", 8, DType::f32, Encoding::f64},
+    {"F32", 4, DType::f32, StoredForm::as_listed},
+    {"BF16", 2, DType::bf16, StoredForm::as_listed},
+    {"F16", 2, DType::f16, StoredForm::as_listed},
+    {"F64", 8, DType::f32, StoredForm::f64},
     {"I32", 4},
     {"U32", 4},
     {"I64", 8},
@@ -99,7 +99,7 @@ const StoredType& read_type(const Json& entry, const std::string& name, const st
   const auto* type = std::ranges::find(stored_types, text, &StoredType::name);
   // Leaving a quantized weight out, as other integers are, would start it from random values.
   if (type == stored_types.end() ||
-      (type->encoding == Encoding::integer && name.ends_with("weight"))) {
+      (type->form == StoredForm::integer && name.ends_with("weight"))) {
     throw InputError("{}: its type is {}; weights must be F32, BF16, F16 or F64, not quantized",
                      place, text);
   }
@@ -122,7 +122,7 @@ StoredTensor read_entry(const std::string& name, const Json& entry, const std::s
     throw InputError("{}: {} of shape {} takes {} bytes, but its offsets span {}", place, type.name,
                      format_shape(shape), format_count(needed), format_count(bytes.size()));
   }
-  return {{name, std::move(shape), type.dtype}, type.encoding, bytes};
+  return {{name, std::move(shape), type.dtype}, type.form, bytes};
 }
 
 void check_layout(const File& file, std::span<const StoredTensor> tensors, int64_t data_begin) {

@@ -8,11 +8,11 @@
 
 namespace lockstep {
 
-enum class Encoding : uint8_t { as_listed, f64, integer };
+enum class StoredForm : uint8_t { as_listed, f64, integer };
 
 struct StoredTensor {
   TensorInfo info;
-  Encoding encoding = Encoding::as_listed;
+  StoredForm form = StoredForm::as_listed;
   Range bytes;  // From the start of the file.
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "lockstep/text/utf8.hpp"
 #include "python_text.hpp"
 
 namespace lockstep {
@@ -85,7 +86,7 @@ Score best_score(const AnsweredQuestion& question, bool version_2) {
 }  // namespace
 
 std::string normalize_answer(std::string_view text) {
-  std::u32string letters = python_text::lower(python_text::decode(text));
+  std::u32string letters = python_text::lower(decode_utf8(text));
   std::erase_if(letters, is_ascii_punctuation);
   blank_articles(letters);
   std::u32string spaced;
@@ -97,7 +98,7 @@ std::string normalize_answer(std::string_view text) {
     }
   }
   if (spaced.ends_with(U' ')) spaced.pop_back();
-  return python_text::encode(spaced);
+  return encode_utf8(spaced);
 }
 
 Metrics squad_v1_scores(std::span<const AnsweredQuestion> questions) {

@@ -6,6 +6,8 @@
 #include <array>
 #include <ranges>
 
+#include "lockstep/text/utf8.hpp"
+
 namespace lockstep::python_text {
 namespace {
 
@@ -57,29 +59,6 @@ bool ends_word(std::u32string_view text, size_t at) {
 
 }  // namespace
 
-std::u32string decode(std::string_view text) {
-  std::u32string letters;
-  letters.reserve(text.size());
-  while (!text.empty()) {
-    utf8proc_int32_t letter = 0;
-    const utf8proc_ssize_t bytes = utf8proc_iterate(
-        reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &letter);
-    letters += bytes > 0 ? static_cast<char32_t>(letter) : U'\uFFFD';
-    text.remove_prefix(bytes > 0 ? bytes : 1);
-  }
-  return letters;
-}
-
-std::string encode(std::u32string_view text) {
-  std::string bytes;
-  for (const char32_t letter : text) {
-    std::array<utf8proc_uint8_t, 4> units{};
-    const auto count = utf8proc_encode_char(static_cast<utf8proc_int32_t>(letter), units.data());
-    bytes.append(units.begin(), units.begin() + count);
-  }
-  return bytes;
-}
-
 bool is_space(char32_t letter) {
   const utf8proc_property_t& property = property_of(letter);
   return property.category == UTF8PROC_CATEGORY_ZS ||
@@ -112,8 +91,8 @@ std::u32string lower(std::u32string_view text) {
 }
 
 std::string lstrip(std::string_view text) {
-  const std::u32string letters = decode(text);
-  return encode({std::ranges::find_if_not(letters, is_space), letters.end()});
+  const std::u32string letters = decode_utf8(text);
+  return encode_utf8({std::ranges::find_if_not(letters, is_space), letters.end()});
 }
 
 }  // namespace lockstep::python_text

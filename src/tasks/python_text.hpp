@@ -1,15 +1,10 @@
 // Python's string operations, which define how questions are trimmed and answers are compared.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 
 namespace lockstep::python_text {
-
-// A byte that is not UTF-8 becomes U+FFFD.
-std::u32string decode(std::string_view text);
-std::string encode(std::u32string_view text);
 
 bool is_space(char32_t letter);  // str.isspace
 bool is_word(char32_t letter);   // \w

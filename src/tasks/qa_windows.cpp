@@ -6,6 +6,7 @@
 
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/wording.hpp"
+#include "lockstep/text/utf8.hpp"
 #include "parallel_for.hpp"
 #include "python_text.hpp"
 
@@ -31,7 +32,7 @@ void check_limits(const Encoding& window, const QaRow& row, const Tokenizer& tok
 
 // The last token that starts at or before the answer, and the first that ends at or after its end.
 void place_answer(const Answer& answer, const Encoding& tokens, Window& window) {
-  const int64_t end = answer.start + std::ssize(python_text::decode(answer.text));
+  const int64_t end = answer.start + std::ssize(decode_utf8(answer.text));
   const int64_t lowest = std::ranges::find(tokens.sequence_ids, 1) - tokens.sequence_ids.begin();
   const int64_t highest = lowest + (window.context_end - window.context_begin) - 1;
   if (tokens.offsets[lowest].begin > answer.start || tokens.offsets[highest].end < end) return;

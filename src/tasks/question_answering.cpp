@@ -119,9 +119,15 @@ bool check_labels(const std::vector<QaRow>& rows, Split split, bool version_2, L
       throw InputError("{}: has no \"answers\", which training needs", name_of(*bare));
     }
     const auto other = std::ranges::find(rows, true, &QaRow::labelled);
-    if (other == rows.end()) return false;
-    throw InputError("{}: has no \"answers\", but {} has; give them in every row or in none",
-                     name_of(*bare), other->place);
+    if (other != rows.end()) {
+      throw InputError("{}: has no \"answers\", but {} has; give them in every row or in none",
+                       name_of(*bare), other->place);
+    }
+    if (split == Split::validation) {
+      log.warn("{}: has no \"answers\", nor has any other row, so the evaluation gives no scores",
+               name_of(*bare));
+    }
+    return false;
   }
   const auto has_no_answer = [](const QaRow& row) { return row.answers.empty(); };
   const int64_t count = std::ranges::count_if(rows, has_no_answer);

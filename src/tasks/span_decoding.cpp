@@ -6,7 +6,7 @@
 #include <limits>
 #include <numeric>
 
-#include "python_text.hpp"
+#include "lockstep/text/utf8.hpp"
 
 namespace lockstep {
 namespace {
@@ -91,12 +91,12 @@ bool has_text(const AnswerCandidate& candidate) { return !candidate.text.empty()
 
 DecodedAnswer decode_answer(std::string_view context, std::span<const WindowLogits> windows,
                             const QuestionAnsweringOptions& options) {
-  const std::u32string letters = python_text::decode(context);
+  const std::u32string letters = decode_utf8(context);
   DecodedAnswer answer;
   for (const Span& span : best_spans(windows, options)) {
     const int32_t length = std::max(0, span.place.end - span.place.begin);
     answer.best.push_back(
-        {python_text::encode(std::u32string_view(letters).substr(span.place.begin, length)),
+        {encode_utf8(std::u32string_view(letters).substr(span.place.begin, length)),
          span.start_logit, span.end_logit});
   }
   if (std::ranges::none_of(answer.best, has_text) &&

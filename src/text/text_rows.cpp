@@ -5,7 +5,7 @@
 
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/json.hpp"
-#include "unicode.hpp"
+#include "lockstep/text/utf8.hpp"
 
 namespace lockstep {
 namespace {
@@ -44,7 +44,7 @@ class RowReader {
         (number_ == 1 && line.find('\0') != line.npos)) {
       fail("this is UTF-16 or binary, not UTF-8; convert text with 'iconv -f UTF-16 -t UTF-8'");
     }
-    at_this_line([&] { text::decode_utf8(line); });
+    at_this_line([&] { decode_utf8(line); });
     if (format_ == TextFormat::automatic) {
       if (is_blank(line)) {
         undecided_.emplace_back(line);

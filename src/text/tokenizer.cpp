@@ -15,7 +15,7 @@ TokenMargins margins_of(text::TextView token) {
   const auto is_blank = [](const text::Char& character) {
     return character.code == text::byte_symbol(' ') || text::is_space(character.code);
   };
-  const auto blanks = [&](auto begin, auto end) {
+  const auto blanks = [&](const auto& begin, const auto& end) {
     return static_cast<int32_t>(std::find_if_not(begin, end, is_blank) - begin);
   };
   return {blanks(token.begin(), token.end()), blanks(token.rbegin(), token.rend())};

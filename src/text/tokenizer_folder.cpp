@@ -1,6 +1,7 @@
 #include "tokenizer_folder.hpp"
 
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/paths.hpp"
 
 namespace lockstep::text {
 namespace {
@@ -13,11 +14,6 @@ constexpr std::array companion_names{
     "special_tokens_map.json", "added_tokens.json", "vocab.json",      "merges.txt", "vocab.txt",
     "sentencepiece.bpe.model", "spiece.model",      "tokenizer.model",
 };
-
-bool is_there(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
 
 }  // namespace
 

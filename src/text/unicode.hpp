@@ -1,16 +1,13 @@
-// UTF-8, and the facts about a character that the `tokenizers` library goes by.
+// The facts about a character that the `tokenizers` library goes by.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
+
+#include "lockstep/text/utf8.hpp"
 
 namespace lockstep::text {
-
-// Invalid UTF-8 is an InputError.
-std::u32string decode_utf8(std::string_view bytes);
-void append_utf8(char32_t code, std::string& bytes);
 
 // The bits are those of unicode_tables.inc.
 enum class CharClass : uint16_t {

@@ -70,6 +70,10 @@ TEST(Flags, EachMistakeIsNamedWithItsCause) {
       {"--seed", "--seed needs a value"},
       {"--seed --tf32", "--seed needs a value"},
       {"--seed 1 2", "argument 8, after --seed, is neither a flag nor a value"},
+      {"--seed 1 run.yaml", "a file of flags must come first"},
+      {"--lr 1e-5", "unknown option --lr; use --learning_rate"},
+      {"--model_type bert", "config.json gives its type"},
+      {"--warmup_steps 2.5", "a whole number, or a share below 1"},
       {"-seed 1", "begins with one hyphen"},
       {"–seed 1", "begins with a long dash"},
       {"--output_dir “out”", "curly quotes"},
@@ -118,6 +122,12 @@ TEST(Flags, EachMistakeIsNamedWithItsCause) {
   for (const auto& [flags, cause] : cases) EXPECT_THAT(error_of(flags), HasSubstr(cause)) << flags;
 }
 
+TEST(Flags, ASpaceAfterALinesBackslashIsNamed) {
+  for (const char* word : {" ", "\r", " --do_eval"}) {
+    EXPECT_THAT(error_of("--seed 1", {word}), HasSubstr("after a backslash"));
+  }
+}
+
 TEST(Flags, SeveralBadValuesAreListedTogether) {
   EXPECT_THAT(error_of("--seed x --bf16"), AllOf(HasSubstr("--seed is"), HasSubstr("--bf16 is")));
 }
@@ -136,9 +146,21 @@ TEST(Flags, AnOptionWithoutEffectIsNotedOnce) {
        {"--local-rank=1", "--eval_steps 5", "--max_steps 5 --num_train_epochs 2", "--test_file x",
         "--warmup_steps 5 --warmup_ratio 0.1", "--lr_scheduler_type constant --warmup_steps 5",
         "--optim sgd --adam_beta1 0.5", "--optim_args a=b", "--metric_for_best_model f1",
-        "--early_stopping_threshold 1", "--null_score_diff_threshold 1"}) {
+        "--early_stopping_threshold 1", "--null_score_diff_threshold 1", "--group_by_length",
+        "--train_sampling_strategy group_by_length", "--max_eval_samples 5",
+        "--max_predict_samples 5", "--save_strategy no --save_total_limit 2",
+        "--model_name_or_path . --model_revision v2",
+        "--model_name_or_path None --config_name c --ignore_mismatched_sizes"}) {
     EXPECT_THAT(parse(flags).notes, ElementsAre(HasSubstr("has no effect here: "))) << flags;
   }
+}
+
+TEST(Flags, ARunThatOnlyEvaluatesNamesTheTrainingOptions) {
+  EXPECT_THAT(parse("--no_do_train --do_eval --validation_file v --learning_rate 1 --save_steps 5 "
+                    "--resume_from_checkpoint c --output_dir o --per_device_eval_batch_size 2")
+                  .notes,
+              ElementsAre("no effect here, as --do_train is not given: --train_file, "
+                          "--learning_rate, --save_steps"));
 }
 
 TEST(Flags, AUsualSquadCommandLineIsHonoured) {
@@ -265,8 +287,9 @@ TEST(Token, IsInNoMessageHoweverItIsMistyped) {
 TEST(Flags, AnyValueOfAnyFlagIsTakenOrIsAnInputError) {
   Words flags;
   for (const std::string& word : words_of(train_help())) {
-    if (word.starts_with("--") && word.find_first_of(".,;=") == std::string::npos)
+    if (word.starts_with("--") && word.find_first_of(".,;=") == std::string::npos) {
       flags.push_back(word);
+    }
   }
   const Words values{"", "0", "1", "-1", "0.5", "1e99", "None", "true", "{", "{}", "steps", "\xff"};
   int taken = 0;

@@ -91,6 +91,7 @@ TEST_F(Hub, FoldersAndMistypedPathsNeverTouchTheNetwork) {
     EXPECT_EQ(failure(name), fmt::format("2: {}: no such folder", name));
   }
   EXPECT_THAT(failure(home.write("config.json", "{}")), HasSubstr("this is a file"));
+  EXPECT_EQ(locate(ModelFiles::config, home / "config.json"), home / "config.json");
   EXPECT_THAT(failure(hub.endpoint() + "/org/model"), HasSubstr("not by its URL"));
   const fs::path before = fs::current_path();
   fs::create_directory(home / "output");
@@ -180,6 +181,13 @@ TEST_F(Hub, ANewCommitReusesBlobsAndAFailedUpdateKeepsTheOldOne) {
 TEST_F(Hub, FetchesADeletedBlobAgain) {
   fs::remove(fs::canonical(locate() / "model.safetensors"));
   EXPECT_EQ(located_weights(), weights);
+}
+
+TEST_F(Hub, OfflineModeNamesACachedModelThatDiffersOnlyInItsOwner) {
+  locate();
+  set("HF_HUB_OFFLINE", "1");
+  EXPECT_THAT(failure("model"), HasSubstr("which has org/model;"));
+  EXPECT_THAT(failure("del"), Not(HasSubstr("which has")));
 }
 
 TEST_F(Hub, OfflineModeUsesTheCacheOrNamesTheMissingFile) {

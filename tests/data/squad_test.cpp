@@ -164,6 +164,8 @@ TEST_F(QaRows, SaysWhatAFileIsWhenItHoldsNoRows) {
       {" \r\n", "the file is empty"},
       {R"({"data": []})", "holds no questions"},
       {"id,question,context\n1,Q,C\n", "CSV"},
+      {R"({"question":{"12":"Who?"},"context":{"12":"C"}})", "as pandas writes them"},
+      {"{\n  \"0\": {\n    \"question\": \"Who?\"}}", "as pandas writes them"},
       {"<html>", "a web page"},
       {"```json\n{}", "a Markdown fence"},
       {"# exported, by hand\n{}", "a comment"},

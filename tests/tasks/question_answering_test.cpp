@@ -2,10 +2,10 @@
 
 #include <cmath>
 #include <cstdio>
-#include <random>
 
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/json.hpp"
+#include "lockstep/base/random.hpp"
 #include "lockstep/text/tokenizer.hpp"
 #include "qa_support.hpp"
 #include "support/files.hpp"
@@ -184,9 +184,10 @@ TEST_F(QuestionAnswering, TheStrideIsTheOverlapOfWindows) {
 }
 
 TEST_F(QuestionAnswering, WindowsOfAnyShapeCoverTheContextAndFitTheLength) {
-  std::mt19937 random(7);
+  const RandomKey key(7);
+  uint32_t drawn = 0;
   for (int trial = 0; trial < 60; ++trial) {
-    const auto up_to = [&](int64_t most) { return static_cast<int64_t>(random() % (most + 1)); };
+    const auto up_to = [&](int64_t most) { return key.bits(drawn++) % (most + 1); };
     const int64_t question = 1 + up_to(8);
     const int64_t room = 1 + up_to(12);
     qa = {.max_seq_length = question + 4 + room, .doc_stride = up_to(room - 1)};
@@ -255,6 +256,9 @@ TEST_F(QuestionAnswering, UnlabelledRowsArePredictedButNotScored) {
   EXPECT_TRUE(data->metric_names().empty());
   EXPECT_TRUE(score(*data, {std::vector<float>(12)}).empty());
   EXPECT_EQ(written("predictions.json"), (Json{{"q", "b"}}));
+  EXPECT_EQ(warnings(), "");
+  load({unlabelled_row("q", "a", "b")}, Split::validation);
+  EXPECT_THAT(warnings(), HasSubstr("the evaluation gives no scores"));
 }
 
 TEST_F(QuestionAnswering, AMissingLabelIsNamedInTrainingAndInAMixedSplit) {

@@ -2,11 +2,11 @@
 
 #include <gmock/gmock.h>
 
-#include <random>
 #include <thread>
 
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/json.hpp"
+#include "lockstep/base/random.hpp"
 #include "support/files.hpp"
 
 namespace lockstep {
@@ -116,12 +116,12 @@ TEST(Tokenizer, SequenceIdsTellTheTextsFromTheSpecials) {
 TEST(Tokenizer, OffsetsOfRandomTextAreInOrderAndInsideIt) {
   constexpr std::array pieces{" ",    "the", "'s", "é",      "\xCC\x81", "灯", "🚀",   "\t",
                               "\x01", "1",   "-",  "<mask>", "ﬁ",        "İ",  "[SEP]"};
-  std::mt19937 random(7);
   for (const char* family : families) {
     const Tokenizer tokenizer = Tokenizer::load(fixture(family));
     for (int trial = 0; trial < 300; ++trial) {
       std::string text;
-      for (auto n = random() % 12; n > 0; --n) text += pieces[random() % pieces.size()];
+      const RandomKey key(trial);
+      for (uint32_t n = key.bits(0) % 12; n > 0; --n) text += pieces[key.bits(n) % pieces.size()];
       const auto length = std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
       TokenSpan last;
       for (const TokenSpan& span : tokenizer.encode(text).offsets) {
@@ -139,9 +139,9 @@ TEST(Tokenizer, ThreadsMayShareOne) {
                                                          "patch"));
   const std::array<std::string, 2> texts{"The keeper repairs the nets.", "When the fog is thick"};
   const std::array wanted{tokenizer.encode(texts[0]), tokenizer.encode(texts[1])};
-  std::vector<std::jthread> threads;
-  for (size_t thread = 0; thread < 4; ++thread) {
-    threads.emplace_back([&, which = thread % 2] {
+  std::vector<std::jthread> threads(4);
+  for (size_t thread = 0; thread < threads.size(); ++thread) {
+    threads[thread] = std::jthread([&, which = thread % 2] {
       for (int i = 0; i < 200; ++i) ASSERT_EQ(tokenizer.encode(texts[which]), wanted[which]);
     });
   }

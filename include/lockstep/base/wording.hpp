@@ -9,9 +9,9 @@
 
 namespace lockstep {
 
-std::string format_count(int64_t count);     // 124,056,578
-std::string format_bytes(int64_t bytes);     // 473.2 MiB
-std::string format_duration(double seconds); // 4:05, 1:02:03
+std::string format_count(int64_t count);                   // 124,056,578
+std::string format_bytes(int64_t bytes);                   // 473.2 MiB
+std::string format_duration(double seconds);               // 4:05, 1:02:03
 std::string format_shape(std::span<const int64_t> shape);  // [768, 2]
 
 // "1 rank", "4,000 rows".

@@ -24,6 +24,7 @@ enum class ModelFiles : uint8_t {
 };
 
 // The folder that holds the wanted files of `name_or_path`. Call it on one rank only.
+// A config may also be named by its own .json file, which is then returned.
 // A local folder is returned whatever it holds: the reader of each file says what is missing.
 fs::path locate_model(const std::string& name_or_path, ModelFiles wanted, const HubOptions& options,
                       Log& log);
