@@ -47,11 +47,14 @@ class Attending : public KernelTest {
     AttentionResults wanted;
     const AttentionResults got = run(c, inputs(c), &wanted);
     // A score's rounding error grows with its size, and passes through the exponential.
-    const double tolerance = 8 * unit() * c.sharpness;
+    const double score_unit = GetParam().tf32 ? unit() : unit_of(DType::f32);
+    const double tolerance = 8 * std::max(unit(), score_unit * c.sharpness);
     EXPECT_TRUE(near(got.out, wanted.out, tolerance));
-    EXPECT_TRUE(near(got.log_sums, wanted.log_sums, GetParam().tf32 ? unit() : 1e-5));
-    EXPECT_TRUE(near(got.d_query, wanted.d_query, 2 * tolerance));
-    EXPECT_TRUE(near(got.d_key, wanted.d_key, 2 * tolerance));
+    EXPECT_TRUE(near(got.log_sums, wanted.log_sums, 4 * score_unit));
+    // A sharp softmax's gradient is a small difference, one side of which is the rounded `out`.
+    const double slope_tolerance = (2 * tolerance) + (unit() * c.sharpness);
+    EXPECT_TRUE(near(got.d_query, wanted.d_query, slope_tolerance));
+    EXPECT_TRUE(near(got.d_key, wanted.d_key, slope_tolerance));
     EXPECT_TRUE(near(got.d_value, wanted.d_value, tolerance));
   }
 

@@ -52,7 +52,8 @@ struct Attention {
   }
 };
 
-// The gradients of query, key and value are overwritten.
+// The gradients of query, key and value are overwritten. The forward's `out` and `log_sums` must
+// still hold its results.
 struct AttentionGradients {
   HeadRows out;
   HeadRows query;

@@ -33,9 +33,8 @@ struct QueryOwnerTiles {
 
 // Also leaves each query's sum(P dP) in d.scratch, for key_gradients.
 template <class Products>
-__global__ __launch_bounds__(block_threads) void query_gradients(int tiles_a_sequence,
-                                                                 const Attention a,
-                                                                 const AttentionGradients d) {
+__global__ __launch_bounds__(block_threads, resident_blocks<Products>) void query_gradients(
+    int tiles_a_sequence, const Attention a, const AttentionGradients d) {
   using T = typename Products::Element;
   using Tiles = QueryOwnerTiles<Products>;
   const Place place(a, tiles_a_sequence);
@@ -103,9 +102,8 @@ struct KeyOwnerTiles {
 
 // Here the scores are transposed: a row is a key, and a column a query.
 template <class Products>
-__global__ __launch_bounds__(block_threads) void key_gradients(int tiles_a_sequence,
-                                                               const Attention a,
-                                                               const AttentionGradients d) {
+__global__ __launch_bounds__(block_threads, resident_blocks<Products>) void key_gradients(
+    int tiles_a_sequence, const Attention a, const AttentionGradients d) {
   using T = typename Products::Element;
   using Tiles = KeyOwnerTiles<Products>;
   const Place place(a, tiles_a_sequence);

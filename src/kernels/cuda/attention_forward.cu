@@ -14,8 +14,9 @@ struct ForwardTiles {
 };
 
 template <class Products>
-__global__ __launch_bounds__(block_threads) void attention_forward(int tiles_a_sequence,
-                                                                   const Attention a) {
+__global__ __launch_bounds__(block_threads,
+                             resident_blocks<Products>) void attention_forward(int tiles_a_sequence,
+                                                                               const Attention a) {
   using T = typename Products::Element;
   using Tiles = ForwardTiles<Products>;
   const Place place(a, tiles_a_sequence);

@@ -22,6 +22,11 @@ inline constexpr int owned_rows = 64;
 template <class Products>
 inline constexpr int streamed_rows = sizeof(typename Products::Row) < 512 ? 64 : 32;
 
+// Blocks that should fit a multiprocessor's registers. Left to guess, the compiler aims for more,
+// and spills.
+template <class Products>
+inline constexpr int resident_blocks = Products::width <= 64 ? 3 : 2;
+
 // The first of this warp's owned rows, and the two of which this lane holds values.
 __device__ inline int warp_row() { return static_cast<int>(threadIdx.x / warp_size) * 16; }
 __device__ inline int lane_row(int half) { return warp_row() + quad() + (8 * half); }
@@ -102,12 +107,27 @@ struct Head {
 
   // Each warp writes its rows of `tokens`, times their factors.
   template <int cols>
-  __device__ void store(WarpMatrix<cols>& values, float upper_factor, float lower_factor,
+  __device__ void store(const WarpMatrix<cols>& values, float upper_factor, float lower_factor,
                         Tokens tokens) const {
-    values.each([&](int half, int col, float value) {
-      if (lane_row(half) >= tokens.count || col >= size) return;
-      (*this)[tokens.first + lane_row(half)][col] = T(value * (half ? lower_factor : upper_factor));
-    });
+    const bool in_pairs = is_aligned_to(2);
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      if (lane_row(half) >= tokens.count) continue;
+      T* const row = (*this)[tokens.first + lane_row(half)];
+      const float factor = half == 0 ? upper_factor : lower_factor;
+#pragma unroll
+      for (int block = 0; block < values.blocks; ++block) {
+        const int col = (8 * block) + (2 * place_in_quad());
+        const float* const held = values.at[block] + (2 * half);
+        const Pack<T, 2> pair{T(held[0] * factor), T(held[1] * factor)};
+        if (in_pairs) {
+          if (col < size) *reinterpret_cast<Pack<T, 2>*>(row + col) = pair;
+        } else {
+          if (col < size) row[col] = pair.at[0];
+          if (col + 1 < size) row[col + 1] = pair.at[1];
+        }
+      }
+    }
   }
 };
 

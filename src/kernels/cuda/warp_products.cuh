@@ -15,6 +15,12 @@ __device__ inline int lane() { return static_cast<int>(threadIdx.x % warp_size);
 __device__ inline int quad() { return lane() / 4; }
 __device__ inline int place_in_quad() { return lane() % 4; }
 
+// Neighbouring elements that are read or written in one access.
+template <class T, int count>
+struct alignas(count * sizeof(T)) Pack {
+  T at[count];
+};
+
 // Rows in shared memory. Sixteen spare bytes after each put neighbouring rows in different banks.
 template <class T, int cols>
 struct alignas(16) SharedRow {
@@ -67,9 +73,9 @@ struct PlainProducts {
   __device__ static void dots(const Row* a, const Row* b, WarpMatrix<n>& out) {
 #pragma unroll 2
     for (int k = 0; k < size; k += 4) {
-      const Pack<4> left[2] = {load<4>(a[quad()], k), load<4>(a[quad() + 8], k)};
+      const Pack<T, 4> left[2] = {load<4>(a[quad()], k), load<4>(a[quad() + 8], k)};
       out.each([&](int half, int column, float& sum) {
-        const Pack<4> right = load<4>(b[column], k);
+        const Pack<T, 4> right = load<4>(b[column], k);
 #pragma unroll
         for (int i = 0; i < 4; ++i) sum += widen(left[half].at[i]) * widen(right.at[i]);
       });
@@ -88,7 +94,7 @@ struct PlainProducts {
         const Row& row = b[(8 * (held / 2)) + (2 * holder) + (held % 2)];
 #pragma unroll
         for (int j = 0; j < out.blocks; ++j) {
-          const Pack<2> pair = load<2>(row, (8 * j) + (2 * place_in_quad()));
+          const Pack<T, 2> pair = load<2>(row, (8 * j) + (2 * place_in_quad()));
 #pragma unroll
           for (int i = 0; i < 4; ++i)
             out.at[j][i] += (i < 2 ? upper : lower) * widen(pair.at[i % 2]);
@@ -99,13 +105,8 @@ struct PlainProducts {
 
  private:
   template <int count>
-  struct alignas(count * sizeof(T)) Pack {
-    T at[count];
-  };
-
-  template <int count>
-  __device__ static Pack<count> load(const Row& row, int column) {
-    return *reinterpret_cast<const Pack<count>*>(&row.at[column]);
+  __device__ static Pack<T, count> load(const Row& row, int column) {
+    return *reinterpret_cast<const Pack<T, count>*>(&row.at[column]);
   }
 };
 
@@ -126,7 +127,7 @@ struct TensorProducts {
 
   template <int n>
   __device__ static void dots(const Row* a, const Row* b, WarpMatrix<n>& out) {
-#pragma unroll
+#pragma unroll 4  // Any further, and so many loads are in flight that registers spill.
     for (int k = 0; k < size; k += 2 * Row::chunk) {
       const Fragment left = load<false>(a, k);
 #pragma unroll
