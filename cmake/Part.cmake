@@ -10,10 +10,6 @@ function(lockstep_part name)
     set(back_end ${folder}/no_cuda)
   endif()
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp ${back_end}/*.cpp ${back_end}/*.cu)
-  if(NOT sources) # BOOTSTRAP
-    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "") # BOOTSTRAP
-    set(sources ${PROJECT_BINARY_DIR}/empty.cpp) # BOOTSTRAP
-  endif() # BOOTSTRAP
   add_library(lockstep_${name} STATIC ${sources})
   target_include_directories(lockstep_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
   list(TRANSFORM part_USES PREPEND lockstep_)

@@ -47,14 +47,10 @@ get_property(parts GLOBAL PROPERTY LOCKSTEP_PARTS)
 foreach(part ${parts})
   add_test_program(${part} lockstep_${part})
 endforeach()
-if(TARGET data_tests) # BOOTSTRAP
 target_link_libraries(data_tests PRIVATE PkgConfig::httplib)
-endif() # BOOTSTRAP
 
 add_test_program(jobs lockstep_data lockstep_checkpoint PkgConfig::httplib)
-if(TARGET jobs_tests) # BOOTSTRAP
 add_dependencies(jobs_tests lockstep)
 target_sources(jobs_tests PRIVATE data/fake_hub.cpp)
 target_compile_definitions(jobs_tests PRIVATE
   LOCKSTEP_BINARY="$<TARGET_FILE:lockstep>" MPIEXEC="${MPIEXEC_EXECUTABLE}")
-endif() # BOOTSTRAP
