@@ -3,6 +3,8 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <exception>
+#include <mutex>
 #include <utility>
 
 #include "host_kernels.hpp"
@@ -173,10 +175,19 @@ void run_heads(HostTarget target, const char* label, const Attention& attention,
                const auto& body) {
   const int64_t each = HeadTask::scratch_size(attention);
   float* const memory = scratch.take(each * omp_get_max_threads());
+  // A product can fail, and an exception that left a parallel region would end the process.
+  std::exception_ptr failure;
+  std::mutex mutex;
   target.run_tasks(label, attention.queries.count() * attention.key_heads, [&](int64_t index) {
-    HeadTask task(attention, index, target.set, memory + (each * omp_get_thread_num()));
-    body(task);
+    try {
+      HeadTask task(attention, index, target.set, memory + (each * omp_get_thread_num()));
+      body(task);
+    } catch (...) {
+      const std::scoped_lock lock(mutex);
+      failure = std::current_exception();
+    }
   });
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace

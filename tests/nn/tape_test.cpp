@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lockstep/base/error.hpp"
 #include "lockstep/nn/layers.hpp"
 
 namespace lockstep {
@@ -51,6 +52,7 @@ class TapeTest : public ::testing::Test {
 TEST_F(TapeTest, AFusedLinearKeepsASlotForEachNameAndAddsToTheirGradients) {
   const Linear linear(group, {"a", "b"}, 1, 1, 0);
   std::vector<std::string> names;
+  names.reserve(group.slots.size());
   for (const Slot& slot : group.slots) names.push_back(slot.name);
   EXPECT_THAT(names, ElementsAre("a.weight", "b.weight", "a.bias", "b.bias"));
   set_weights({2, -1, 10, 20});
@@ -98,6 +100,11 @@ TEST_F(TapeTest, RefusesToOverwriteAnotherUsesShareOfAGradient) {
   set_weights({1, 0});
   const Var x = begin({1, 2, 3});
   EXPECT_THROW(tape.backward(norm(x, dropout(x, 0.5F), 0), put({1, 1, 1}, 3)), std::logic_error);
+}
+
+TEST_F(TapeTest, AProductThatFailsInsideAttentionsThreadsIsThrownToTheCaller) {
+  // Heads of no size are the simplest operands that oneDNN refuses.
+  EXPECT_THROW(attention(begin(Values(9)), {.heads = 2}), RunError);
 }
 
 }  // namespace
