@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -101,12 +102,12 @@ def main() -> None:
     options = parse_arguments()
     print(f"{describe_machine()}; {options.model}, batch {options.batch}", flush=True)
     results: dict[str, list[Measurement]] = {"Trainer": [], "Lockstep": []}
-    with tempfile.TemporaryDirectory() as scratch:
+    # A child's peak memory starts at its parent's, so this process must not import transformers.
+    with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1) as sampler:
         rows = Path(scratch) / "rows.jsonl"
         for seed in range(options.rounds):
-            write_sample(
-                options.squad, options.batch * (options.warm_up + options.steps), seed, rows
-            )
+            count = options.batch * (options.warm_up + options.steps)
+            sampler.submit(write_sample, options.squad, count, seed, rows).result()
             for engine, command in commands(options, rows, Path(scratch) / "output").items():
                 result = measure(command, options.warm_up, options.steps)
                 results[engine].append(result)
