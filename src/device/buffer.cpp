@@ -7,7 +7,9 @@
 namespace lockstep {
 
 Buffer::Buffer(Stream& stream, DType dtype, int64_t count, std::string label)
-    : stream_(&stream), tensor_{nullptr, dtype, stream.space(), 1, count}, label_(std::move(label)) {
+    : stream_(&stream),
+      tensor_{nullptr, dtype, stream.space(), 1, count},
+      label_(std::move(label)) {
   if (count == 0) return;
   tensor_.data = stream.allocate(tensor_.bytes(), label_);
   announce_allocation(label_, tensor_);

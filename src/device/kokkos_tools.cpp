@@ -40,7 +40,8 @@ LabelledKernel::~LabelledKernel() {
 }
 
 void announce_allocation(const std::string& label, const Tensor& memory) {
-  if (is_watched(memory)) tools::allocateData(handle_of(memory), label, memory.data, memory.bytes());
+  if (is_watched(memory))
+    tools::allocateData(handle_of(memory), label, memory.data, memory.bytes());
 }
 
 void announce_release(const std::string& label, const Tensor& memory) {

@@ -1,5 +1,6 @@
 #include "lockstep/nn/tape.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 #include <utility>
 
@@ -15,9 +16,8 @@ Var Tape::begin(int unit, const Tensor& input, const Tensor& d_input) {
 
 void Tape::backward(Var output, const Tensor& d_output) {
   if (d_output) gradients_[output.index] = {d_output, true};
-  for (auto record = records_.rbegin(); record != records_.rend(); ++record) {
-    record->play(record->captures.data(), *this);
-  }
+  std::for_each(records_.rbegin(), records_.rend(),
+                [&](const Record& record) { record.play(record.captures.data(), *this); });
 }
 
 Tensor Tape::take(DType dtype, int64_t rows, int64_t cols) const {

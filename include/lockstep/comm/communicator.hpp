@@ -1,4 +1,4 @@
-// A group of ranks and the collectives on host memory. Every rank must make the same calls in order.
+// A group of ranks and the collectives on host memory. All ranks must make the same calls in order.
 #pragma once
 
 #include <functional>
