@@ -9,6 +9,18 @@
 namespace lockstep {
 namespace {
 
+// A path that cannot be an output folder is bad input; a disk that fails or is full is not.
+void make_output_folder(const fs::path& folder) {
+  std::error_code failure;
+  fs::create_directories(folder, failure);
+  if (!failure && access(folder.c_str(), W_OK | X_OK) == 0) return;
+  const int cause = failure ? failure.value() : errno;
+  throw Error(
+      cause == ENOSPC || cause == EDQUOT || cause == EIO ? exit_run_failure : exit_bad_input,
+      fmt::format("{}: it cannot be the output folder: {}", folder.string(),
+                  system_message(cause)));
+}
+
 // A holder removes the file as it leaves; a lock on the removed file would keep nobody out.
 bool still_has_its_name(const File& file) {
   struct stat opened{};
@@ -33,7 +45,7 @@ bool sign(const File& file) {
 }  // namespace
 
 OutputLock::OutputLock(const fs::path& output_dir) {
-  make_folders(output_dir);
+  make_output_folder(output_dir);
   constexpr int attempts = 10;
   for (int attempt = 0; attempt < attempts; ++attempt) {
     const File& file = file_.emplace(File::update(fs::absolute(output_dir) / ".lockstep-lock"));

@@ -1,5 +1,6 @@
 #include "lockstep/train/evaluation.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -55,9 +56,12 @@ Metrics score(const Dataset& data, const std::vector<std::string>& records_by_ra
 
   // Training would notice only at its next step, and there may be none.
   const double total = std::accumulate(losses.begin(), losses.end(), 0.0);
-  if (!std::isfinite(total)) {
-    throw RunError("{}_loss is not finite: the model has diverged, or its weights are damaged",
-                   metric_prefix(prefix));
+  const auto is_finite = [](const std::vector<float>& values) {
+    return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+  };
+  if (!std::isfinite(total) || !std::ranges::all_of(outputs, is_finite)) {
+    throw RunError("{} is not finite: the model has diverged, or its weights are damaged",
+                   std::isfinite(total) ? "an output" : metric_prefix(prefix) + "_loss");
   }
 
   Metrics metrics = data.score(outputs, folder, prefix);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agreement.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/models/model_config.hpp"
 #include "lockstep/text/tokenizer.hpp"
@@ -9,7 +10,7 @@
 namespace lockstep {
 namespace {
 
-const std::string& first_given(const std::string& preferred, const std::string& fallback) {
+std::string first_given(const std::string& preferred, const std::string& fallback) {
   return preferred.empty() ? fallback : preferred;
 }
 
@@ -70,6 +71,7 @@ Inputs load_inputs(const RunContext& context, const TrainOptions& options) {
     if (options.do_predict) inputs.test = load(Split::test);
     if (options.do_train) inputs.train = load(Split::train);
   });
+  require_same_inputs(context.worker.ranks, inputs);
   return inputs;
 }
 

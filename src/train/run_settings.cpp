@@ -10,16 +10,6 @@ uint64_t hash_values(std::span<const int32_t> values, uint64_t seed) {
   return hash_bytes({reinterpret_cast<const char*>(values.data()), values.size_bytes()}, seed);
 }
 
-// By content, so that the file may be moved or renamed.
-std::string fingerprint(const Dataset& data) {
-  uint64_t hash = 0;
-  for (int64_t id = 0; id < data.size(); ++id) {
-    const Batch example = data.batch({&id, 1});
-    hash = hash_values(example.labels, hash_values(example.tokens, hash));
-  }
-  return fmt::format("{} examples with hash {:016x}", data.size(), hash);
-}
-
 std::string model_identity(const std::string& name) {
   if (name.empty()) return "random weights";
   return fs::exists(name) ? fs::canonical(name).string() : name;
@@ -57,12 +47,17 @@ std::string goal_of(const BestModelOptions& options, const Inputs& inputs) {
 
 }  // namespace
 
-RunSettings settings_of(const TrainOptions& options, const Inputs& inputs) {
+std::string fingerprint(const Dataset& data) {
+  uint64_t hash = 0;
+  for (int64_t id = 0; id < data.size(); ++id) {
+    const Batch example = data.batch({&id, 1});
+    hash = hash_values(example.labels, hash_values(example.tokens, hash));
+  }
+  return fmt::format("{} examples with hash {:016x}", data.size(), hash);
+}
+
+RunSettings settings_of(const TrainOptions& options) {
   return {
-      {"model", model_identity(options.model.model_name_or_path)},
-      {"model config",
-       fmt::format("hash {:016x}", hash_bytes(inputs.model_files.front().contents))},
-      {"training data", fingerprint(*inputs.train)},
       {"seed", std::to_string(options.seed)},
       {"data order", data_order(options)},
       {"optimizer", Optimizer(options.optimizer).describe()},
@@ -71,8 +66,20 @@ RunSettings settings_of(const TrainOptions& options, const Inputs& inputs) {
       {"warm-up",
        fmt::format("{}", options.schedule.warmup_steps > 0 ? options.schedule.warmup_steps
                                                            : options.schedule.warmup_ratio)},
-      {best_metric_setting, goal_of(options.best, inputs)},
   };
+}
+
+RunSettings settings_of(const Communicator& ranks, const TrainOptions& options,
+                        const Inputs& inputs) {
+  RunSettings settings = settings_of(options);
+  // One path may lead to different places on different nodes.
+  settings["model"] =
+      ranks.agree_on_root([&] { return model_identity(options.model.model_name_or_path); });
+  settings["model config"] =
+      fmt::format("hash {:016x}", hash_bytes(inputs.model_files.front().contents));
+  settings["training data"] = fingerprint(*inputs.train);
+  settings[best_metric_setting] = goal_of(options.best, inputs);
+  return settings;
 }
 
 std::vector<std::string> differences(const RunSettings& before, const RunSettings& now) {

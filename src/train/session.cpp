@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "agreement.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/comm/terminal.hpp"
 #include "lockstep/comm/threads.hpp"
@@ -52,6 +53,7 @@ int Session::run(const std::function<void()>& job) {
 }
 
 RunContext Session::start(const TrainOptions& options) {
+  require_same_options(world_, options);
   // mpirun gives a rank a terminal even when its own output goes to a file.
   if (options.output.disable_progress_bar || !launcher_output_is_terminal()) {
     log_ = Log(world_.is_root() ? stdout : nullptr, /*terminal=*/false);

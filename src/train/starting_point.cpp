@@ -5,6 +5,7 @@
 #include <random>
 #include <sstream>
 
+#include "agreement.hpp"
 #include "best_checkpoint.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/data/safetensors.hpp"
@@ -45,7 +46,7 @@ class Finder {
       std::random_device entropy;
       return fmt::format("{:08x}{:08x}", entropy(), entropy());
     });
-    ranks_.agree([&] { fresh_.settings = settings_of(options, inputs); });
+    fresh_.settings = settings_of(ranks_, options, inputs);
   }
 
   StartingPoint find() {
@@ -86,6 +87,7 @@ class Finder {
   RunState read_state(const fs::path& folder) const {
     RunState state;
     ranks_.agree([&] { state = read_run_state(folder); });
+    require_same(ranks_, "what they read from " + folder.string(), engine_state_text(state, {}));
     return state;
   }
 
@@ -145,9 +147,10 @@ class Finder {
   void require_nothing_to_lose() const {
     ranks_.agree_on_root([&] {
       const std::vector<CheckpointEntry> entries = latest_runs_checkpoints();
-      for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
-        if (entry->run_id && !entry->has_optimizer) refuse_model_only(entry->folder);
-      }
+      const auto model_only = std::find_if(entries.rbegin(), entries.rend(), [](const auto& entry) {
+        return entry.run_id && !entry.has_optimizer;
+      });
+      if (model_only != entries.rend()) refuse_model_only(model_only->folder);
       if (!options_.output.resume_from_checkpoint.empty()) {
         throw InputError("--resume_from_checkpoint: {} holds no checkpoint to resume",
                          output_.string());
@@ -202,6 +205,15 @@ class Finder {
     return start;
   }
 
+  void warn_of_edits(const fs::path& folder) const {
+    const std::string names = ranks_.agree_on_root([&] { return join(edited_files(folder)); });
+    if (names.empty()) return;
+    log_.warn(
+        "{}: changes to {} have no effect, since a resumed run takes its config and tokenizer "
+        "from the flags",
+        folder.string(), names);
+  }
+
   StartingPoint resume(const fs::path& folder, RunState state) {
     if (const int64_t total = total_steps(state); state.step > total) {
       throw AgreedError(exit_bad_input,
@@ -211,6 +223,7 @@ class Finder {
     for (const std::string& change : differences(state.settings, fresh_.settings)) {
       log_.warn("resuming, though {}", change);
     }
+    warn_of_edits(folder);
     if (state.global_batch != fresh_.global_batch) {
       log_.warn("the global batch stays {}, as the run began; these flags and ranks would give {}",
                 state.global_batch, fresh_.global_batch);

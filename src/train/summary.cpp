@@ -19,6 +19,15 @@ std::string describe(const Interval& interval, const Timetable& timetable) {
   return "never";
 }
 
+// A best that is to be loaded is saved whatever the strategy is.
+std::string describe_saving(const TrainOptions& options, const Timetable& timetable) {
+  if (!options.best.load_best_model_at_end) return describe(options.saving, timetable);
+  const std::string at_best = describe({Strategy::best}, timetable);
+  const Strategy strategy = options.saving.strategy;
+  const bool by_time = strategy == Strategy::steps || strategy == Strategy::epoch;
+  return (by_time ? describe(options.saving, timetable) + " and " : "") + at_best;
+}
+
 }  // namespace
 
 void summarize_inputs(const RunContext& context, const TrainOptions& options,
@@ -50,9 +59,8 @@ void summarize_training(Log& log, const TrainOptions& options, const TrainingPla
            plan.deal.micro_batch_size, options.parallel.zero_stage);
   log.info("optimizer: {}", Optimizer(options.optimizer).describe());
   log.info("learning rate: {}", plan.schedule.describe());
-  log.info("during training: log {}, evaluate {}, save {}{}", describe(options.logging, timetable),
-           describe(options.evaluation, timetable), describe(options.saving, timetable),
-           options.best.load_best_model_at_end ? " and at each best" : "");
+  log.info("during training: log {}, evaluate {}, save {}", describe(options.logging, timetable),
+           describe(options.evaluation, timetable), describe_saving(options, timetable));
 }
 
 void summarize_memory(Log& log, const ModelState& tensors, const Capacity& capacity) {

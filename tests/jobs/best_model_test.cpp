@@ -55,8 +55,9 @@ TEST_F(BestModel, ItIsSavedBetweenSavesAndTheLastStepIsJudged) {
 }
 
 TEST_F(BestModel, SavingOnlyAtEachBestKeepsNothingElse) {
-  train(falling_loss + first_is_best +
-        "--max_steps 6 --eval_steps 2 --save_strategy best --save_only_model");
+  EXPECT_THAT(train(falling_loss + first_is_best +
+                    "--max_steps 6 --eval_steps 2 --save_strategy best --save_only_model"),
+              HasSubstr(", save at each best\n"));
   EXPECT_THAT(checkpoints("out"), ElementsAre(2));
   EXPECT_FALSE(fs::exists(at("out/checkpoint-2/optimizer.h5")));
   EXPECT_EQ(distance_from(2), 0);

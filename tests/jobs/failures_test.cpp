@@ -2,6 +2,8 @@
 #include <sched.h>
 #include <sys/mount.h>
 
+#include <cmath>
+
 #include "job.hpp"
 
 namespace lockstep::testing {
@@ -47,6 +49,14 @@ TEST_F(Failure, AMissingFileIsNamed) {
   expect_refusal("--model_name_or_path inputs/tiny-roberta", {"tiny-roberta", "model.safetensors"});
 }
 
+TEST_F(Failure, AnOutputFolderThatIsAFileIsBadInput) {
+  folder_.write("notes", "mine");
+  for (const std::string path : {"notes", "notes/out"}) {
+    expect_refusal("--output_dir " + path, {path + ": it cannot be the output folder"});
+  }
+  EXPECT_EQ(text("notes"), "mine");
+}
+
 TEST_F(Failure, ABadRowIsNamedWithItsPlace) {
   const std::string good = qa_row("q1", "Who?", "Zoë 😀 met  Ana", "Ana", 11);
   folder_.write("bytes.jsonl", good + qa_row("q2", "Who?", "Zoë 😀 met  Ana", "Ana", 15));
@@ -88,6 +98,18 @@ TEST_F(Failure, ADivergenceInTheLastStepIsFoundByTheEvaluation) {
   expect_failure(run(training(flags), {.ranks = 2}), 1, {"eval_loss is not finite", "diverged"});
   EXPECT_FALSE(fs::exists(at("out/model.safetensors")));
   EXPECT_THAT(checkpoints("out"), ElementsAre());
+}
+
+TEST_F(Failure, DamagedWeightsGiveNoPredictionsEvenWithNoLossToShowIt) {
+  train("--max_steps 1 --output_dir model");
+  const float damage = NAN;
+  File model = File::update(at("model/model.safetensors"));
+  model.write_at(model.size() - 4, &damage, 4);
+  folder_.write("bare.jsonl", R"({"id": "q", "question": "Who?", "context": "Ana"})");
+  const std::string flags =
+      "--model_name_or_path model --no_do_train --do_predict --test_file bare.jsonl";
+  expect_failure(run(training(flags), {.ranks = 2}), 1, {"an output is not finite", "damaged"});
+  EXPECT_FALSE(fs::exists(at("out/predict_predictions.json")));
 }
 
 // Makes the model too big to be saved in "disk". A limit on file sizes does that anywhere. Where

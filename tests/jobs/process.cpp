@@ -48,6 +48,9 @@ Words command_line(const Words& arguments, const Launch& launch, const fs::path&
   if (launch.ranks > 0) words.insert(words.end(), {MPIEXEC, "-n", std::to_string(launch.ranks)});
   if (launch.ranks > 0 && launch.record_each_rank) {
     std::string script = R"("$@"; echo $? > "$0/rank-${OMPI_COMM_WORLD_RANK:-$PMI_RANK}")";
+    if (launch.folder_for_each_rank) {
+      script = R"(cd "node-${OMPI_COMM_WORLD_RANK:-$PMI_RANK}"; )" + script;
+    }
     if (launch.file_size_limit > 0) {
       script = fmt::format("ulimit -f {}; {}", launch.file_size_limit / 512, script);
     }

@@ -18,8 +18,9 @@ struct Launch {
   int ranks = 0;  // 0 starts the binary without a launcher.
   // Under mpirun, a shell around each rank takes its exit code, which mpirun then does not see.
   bool record_each_rank = true;
-  bool terminal = false;                 // Standard output is a pseudo-terminal.
-  int64_t file_size_limit = 0;           // In bytes, for the ranks that are recorded; 0 is none.
+  bool terminal = false;              // Standard output is a pseudo-terminal.
+  int64_t file_size_limit = 0;        // In bytes, for the ranks that are recorded; 0 is none.
+  bool folder_for_each_rank = false;  // A recorded rank R works in node-R, as if on its own disk.
   std::vector<std::string> environment;  // NAME=value
 };
 

@@ -199,6 +199,13 @@ TEST_F(Resume, GoingBackKeepsTheLaterCheckpoints) {
   EXPECT_FALSE(text("out/checkpoint-4/model.h5") == later);
 }
 
+TEST_F(Resume, AnEditOfTheCheckpointsConfigIsSaidToHaveNoEffect) {
+  train("--max_steps 1");
+  folder_.write("out/checkpoint-1/config.json", R"({"hidden_dropout_prob": 0.5})");
+  EXPECT_THAT(train("--max_steps 2", 2),
+              HasSubstr("warning: out/checkpoint-1: changes to config.json have no effect"));
+}
+
 TEST_F(Resume, WithoutTrainingTheFlagIsSaidToHaveNoEffect) {
   EXPECT_THAT(train("--no_do_train --do_eval --resume_from_checkpoint true"),
               HasSubstr("warning: --resume_from_checkpoint has no effect"));
