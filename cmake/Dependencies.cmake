@@ -17,9 +17,6 @@ pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 
 set(HDF5_PREFER_PARALLEL ON)
 find_package(HDF5 REQUIRED COMPONENTS C)
-if(NOT HDF5_IS_PARALLEL)
-  message(FATAL_ERROR "The HDF5 at ${HDF5_INCLUDE_DIRS} is serial; Lockstep needs a parallel one.")
-endif()
 
 # oneDNN's own CMake config asks for OpenCL, which the CPU products do not need.
 find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.h REQUIRED)

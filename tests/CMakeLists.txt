@@ -36,7 +36,8 @@ function(add_test_program name)
     target_link_libraries(${name}_mpi_tests PRIVATE ${ARGN} lockstep_comm test_support)
     foreach(ranks 1 2 3 4)
       add_test(NAME ${name}.on_${ranks}_ranks
-        COMMAND ${MPIEXEC_EXECUTABLE} -n ${ranks} $<TARGET_FILE:${name}_mpi_tests>)
+        COMMAND ${MPIEXEC_EXECUTABLE} -n ${ranks} $<TARGET_FILE:${name}_mpi_tests>
+          --gtest_filter=$<IF:$<EQUAL:${ranks},1>,-*OnSeveralRanks*,*>)
       set_tests_properties(${name}.on_${ranks}_ranks PROPERTIES
         TIMEOUT 300 ENVIRONMENT "${mpi_environment}")
     endforeach()

@@ -22,6 +22,11 @@ Executor::Executor(const Model& model, ModelState& state, const Worker& worker,
   }
   host_sums_.resize(square_offsets_.back() + (capacity.sequences * capacity.micro_batches));
   sums_ = Buffer(worker.launcher.stream(), DType::f32, std::ssize(host_sums_), "sums of a step");
+
+  // A device refuses what it cannot run even with no rows, and here the ranks can agree on that.
+  const Batch empty;
+  runner_.begin(empty, {});
+  for (int unit = 0; unit < std::ssize(model.units); ++unit) runner_.forward(unit);
 }
 
 StepResult Executor::compute_gradients(std::span<const Batch> micro_batches, int64_t targets,
@@ -51,10 +56,8 @@ StepResult Executor::compute_gradients(std::span<const Batch> micro_batches, int
     }
   }
 
-  // Waiting comes before the copy, which would block without noticing a failed collective.
-  worker_.collectives.wait();
   worker_.launcher.stream().copy(sums_.tensor(), host_view(host_sums_));
-  worker_.launcher.stream().synchronize();
+  worker_.collectives.wait();
   const auto sums = host_sums_.begin();
   std::array totals{std::accumulate(sums, sums + first_loss, 0.0),
                     std::accumulate(sums + first_loss, sums + losses.end, 0.0)};
@@ -79,10 +82,9 @@ BatchOutputs Executor::infer(const Batch& batch) {
   BatchOutputs outputs{output.cols, std::vector<float>(output.count()),
                        std::vector<float>(losses.count())};
   Stream& stream = worker_.launcher.stream();
-  worker_.collectives.wait();
   stream.copy(output, host_view(outputs.values));
   stream.copy(losses, host_view(outputs.losses));
-  stream.synchronize();
+  worker_.collectives.wait();
   return outputs;
 }
 

@@ -38,7 +38,7 @@ TEST(Agree, OneRanksFailureReachesAllWithItsRankAndHost) {
   EXPECT_EQ(error.exit_code(), exit_run_failure);
 }
 
-TEST(Agree, DifferentFailuresGiveTheFirstAndCountTheRest) {
+TEST(AgreeOnSeveralRanks, DifferentFailuresGiveTheFirstAndCountTheRest) {
   if (world().size() == 1) GTEST_SKIP() << "needs two ranks";
   const AgreedError error = agreed_error_of([] {
     world().agree([] { throw Error(75 + world().rank(), std::to_string(world().rank())); });

@@ -86,6 +86,7 @@ class NcclCollectives final : public Collectives {
   void wait() override {
     for (bool busy = true; busy; std::this_thread::yield()) {
       busy = cudaStreamQuery(native()) == cudaErrorNotReady;
+      if (busy) cudaGetLastError();  // Or the next launch could be blamed for it.
       try {
         const auto lock = lock_live();
         ncclResult_t state = ncclSuccess;
