@@ -10,8 +10,7 @@ namespace lockstep {
 
 Executor::Executor(const Model& model, ModelState& state, const Worker& worker,
                    const Capacity& capacity)
-    : model_(model),
-      state_(state),
+    : state_(state),
       worker_(worker),
       runner_(model, worker.launcher, capacity.pass),
       plan_(plan_step(model, static_cast<int>(capacity.micro_batches))),
@@ -25,8 +24,7 @@ Executor::Executor(const Model& model, ModelState& state, const Worker& worker,
 
   // A device refuses what it cannot run even with no rows, and here the ranks can agree on that.
   const Batch empty;
-  runner_.begin(empty, {});
-  for (int unit = 0; unit < std::ssize(model.units); ++unit) runner_.forward(unit);
+  runner_.forward_all(empty, {});
 }
 
 StepResult Executor::compute_gradients(std::span<const Batch> micro_batches, int64_t targets,
@@ -75,8 +73,7 @@ void Executor::sum_squares(int group) {
 
 BatchOutputs Executor::infer(const Batch& batch) {
   const Tensor losses = sums_.tensor().slice({0, batch.labels.empty() ? 0 : batch.sequences()});
-  runner_.begin(batch, {.losses = losses});
-  for (int unit = 0; unit < std::ssize(model_.units); ++unit) runner_.forward(unit);
+  runner_.forward_all(batch, {.losses = losses});
 
   const Tensor& output = runner_.output();
   BatchOutputs outputs{output.cols, std::vector<float>(output.count()),

@@ -7,8 +7,7 @@ PassCost dry_run(const Model& model, const Batch& batch, bool training) {
   DryLauncher launcher(*stream);
   UnitRunner runner(model, launcher, {});
   const int units = static_cast<int>(model.units.size());
-  runner.begin(batch, {.training = training});
-  for (int unit = 0; unit < units; ++unit) runner.forward(unit);
+  runner.forward_all(batch, {.training = training});
   for (int unit = units - 1; training && unit >= 0; --unit) runner.backward(unit);
   PassCost cost = runner.peak();
   cost.flops = launcher.flops();
@@ -44,6 +43,11 @@ void UnitRunner::forward(int unit) {
   current_ = carried_.take(current_.dtype, current_.rows, current_.cols);
   pass_.launcher().stream().copy(frame.output.value, current_);
   activations_.rewind(frame.mark);
+}
+
+void UnitRunner::forward_all(const Batch& batch, const PassSettings& settings) {
+  begin(batch, settings);
+  for (int unit = 0; unit < std::ssize(frames_); ++unit) forward(unit);
 }
 
 void UnitRunner::backward(int unit) {

@@ -44,7 +44,6 @@ class Executor {
  private:
   void sum_squares(int group);
 
-  const Model& model_;
   ModelState& state_;
   Worker worker_;
   UnitRunner runner_;

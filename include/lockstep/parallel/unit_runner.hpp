@@ -28,6 +28,8 @@ class UnitRunner {
   // Units go forward in order; when training, they then go backward in reverse.
   void forward(int unit);
   void backward(int unit);
+  // Begins the batch, and runs every unit forward.
+  void forward_all(const Batch& batch, const PassSettings& settings);
 
   // The output of the last forward.
   const Tensor& output() const { return current_; }
