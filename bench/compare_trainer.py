@@ -2,38 +2,30 @@
 
     compare_trainer.py SQUAD_FILE   question answering with a pretrained encoder
     compare_trainer.py --llama      a Llama with random weights, on blocks of random words
+    compare_trainer.py --t5 FILE    t5-small, on Lang2LTL's columns utterance and ltl_formula
 
-Run it with a Python that has torch, transformers and accelerate. Each engine is its own process.
-A step's time is the gap between two log lines, so start-up and the first steps do not count.
+Run it with a Python that has torch, transformers and accelerate.
 """
 
 import argparse
+import csv
 import json
-import os
 import random
-import re
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import random_llama
+import side_by_side
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "tests" / "peers"))
 
 ENCODER = "FacebookAI/roberta-base"
-
-
-@dataclass(frozen=True)
-class Measurement:
-    seconds_a_step: float
-    peak_bytes: int
+T5 = "google-t5/t5-small"
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -50,9 +42,10 @@ def parse_arguments() -> argparse.Namespace:
         metavar="KEY=VALUE,...",
         help=f"with these changes to {random_llama.Shape()}",
     )
+    job.add_argument("--t5", type=Path, metavar="CSV_FILE")
     parser.add_argument("--binary", type=Path, default=HERE.parent / "build/bin/lockstep")
-    parser.add_argument("--model", help=f"for SQuAD: a name or a folder; {ENCODER} unless given")
-    parser.add_argument("--batch", type=int, help="8 for SQuAD and 2 for a Llama, unless given")
+    parser.add_argument("--model", help=f"a name or a folder; {ENCODER} or {T5} unless given")
+    parser.add_argument("--batch", type=int, help="8 unless given, 2 for a Llama and 30 for T5")
     parser.add_argument("--block_size", type=int, help="for a Llama; 512 unless given")
     parser.add_argument("--steps", type=int, default=6, help="timed steps in a round")
     parser.add_argument("--warm_up", type=int, default=2, help="steps before the timed ones")
@@ -63,11 +56,13 @@ def parse_arguments() -> argparse.Namespace:
         "--dynamic_padding", action="store_true", help="Trainer pads to the batch, not to 384"
     )
     options = parser.parse_args()
-    if (options.model or options.dynamic_padding) if options.llama else options.block_size:
-        parser.error("--model and --dynamic_padding are for SQuAD, and --block_size for --llama")
-    options.model = options.model or ENCODER
+    if options.dynamic_padding and not options.squad:
+        parser.error("--dynamic_padding is for SQuAD")
+    if options.model if options.llama else options.block_size:
+        parser.error("--llama takes --block_size, and the other jobs take --model")
+    options.model = options.model or (T5 if options.t5 else ENCODER)
     options.block_size = options.block_size or 512
-    options.batch = options.batch or (2 if options.llama else 8)
+    options.batch = options.batch or (2 if options.llama else 30 if options.t5 else 8)
     return options
 
 
@@ -81,33 +76,27 @@ def write_sample(squad: Path, count: int, seed: int, file: Path) -> None:
             print(json.dumps(record | {"answers": answers}), file=out)
 
 
+def write_pairs(table: Path, count: int, seed: int, file: Path) -> None:
+    with table.open(encoding="utf-8", newline="") as lines:
+        rows = random.Random(seed).sample(list(csv.DictReader(lines)), count)
+    file.write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="utf-8")
+
+
 def write_inputs(options: argparse.Namespace, seed: int, folder: Path) -> list[str]:
     """Returns the flags that name a round's model and data."""
     examples = options.batch * (options.warm_up + options.steps)
-    if not options.llama:
-        rows = folder / "rows.jsonl"
+    rows = folder / "rows.jsonl"
+    pretrained = [f"--model_name_or_path={options.model}", f"--train_file={rows}"]
+    if options.squad:
         write_sample(options.squad, examples, seed, rows)
-        return [f"--model_name_or_path={options.model}", f"--train_file={rows}"]
+        return pretrained
+    if options.t5:
+        write_pairs(options.t5, examples, seed, rows)
+        return [*pretrained, "--source_column=utterance", "--target_column=ltl_formula"]
     model, text = folder / "model", folder / "text.txt"
     random_llama.write_model(model, options.llama)
     random_llama.write_text(text, options.llama, examples * options.block_size, seed)
     return [f"--config_name={model}", f"--train_file={text}", f"--block_size={options.block_size}"]
-
-
-def measure(command: list[str], warm_up: int, steps: int) -> Measurement:
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    assert process.stdout is not None
-    lines = []
-    ended_at = {}
-    for line in process.stdout:
-        lines.append(line)
-        if step := re.match(r"step (\d+)", line):
-            ended_at[int(step[1])] = time.perf_counter()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        sys.exit(f"{command[0]} failed:\n{''.join(lines)}")
-    seconds = ended_at[warm_up + steps] - ended_at[warm_up]
-    return Measurement(seconds / steps, usage.ru_maxrss * 1024)
 
 
 def commands(options: argparse.Namespace, inputs: list[str], output: Path) -> dict[str, list[str]]:
@@ -131,35 +120,22 @@ def commands(options: argparse.Namespace, inputs: list[str], output: Path) -> di
     }
 
 
-def describe_machine() -> str:
-    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{name[1] if name else 'unknown processor'}, {len(os.sched_getaffinity(0))} cores"
-
-
-def main() -> None:
-    options = parse_arguments()
+def describe_job(options: argparse.Namespace) -> str:
     model = f"{options.llama}, blocks of {options.block_size}" if options.llama else options.model
-    print(f"{describe_machine()}; {model}, batch {options.batch}", flush=True)
-    results: dict[str, list[Measurement]] = {"Trainer": [], "Lockstep": []}
+    return f"{model}, batch {options.batch}"
+
+
+def rounds(options: argparse.Namespace) -> Iterator[dict[str, list[str]]]:
     # A child's peak memory starts at its parent's, so this process must not import transformers.
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1) as sampler:
         for seed in range(options.rounds):
             inputs = sampler.submit(write_inputs, options, seed, Path(scratch)).result()
-            for engine, command in commands(options, inputs, Path(scratch) / "output").items():
-                result = measure(command, options.warm_up, options.steps)
-                results[engine].append(result)
-                print(
-                    f"round {seed + 1}: {engine} {result.seconds_a_step:.4g} s a step", flush=True
-                )
+            yield commands(options, inputs, Path(scratch) / "output")
 
-    mean = {name: statistics.mean(m.seconds_a_step for m in runs) for name, runs in results.items()}
-    peak = {name: max(m.peak_bytes for m in runs) for name, runs in results.items()}
-    for engine in results:
-        print(f"{engine}: {mean[engine]:.4g} s a step, {peak[engine] / 2**30:.2f} GiB resident")
-    print(
-        f"Lockstep runs at {mean['Trainer'] / mean['Lockstep']:.2f} times Trainer's speed, "
-        f"in {peak['Lockstep'] / peak['Trainer']:.2f} of its host memory"
-    )
+
+def main() -> None:
+    options = parse_arguments()
+    side_by_side.compare(describe_job(options), rounds(options), options.warm_up, options.steps)
 
 
 if __name__ == "__main__":

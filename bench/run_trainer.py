@@ -1,4 +1,4 @@
-"""The peer of compare_trainer.py: Trainer with the defaults of run_qa.py, or of run_clm.py."""
+"""The peer of compare_trainer.py: Trainer with the defaults of transformers' example scripts."""
 
 import sys
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests" / "peers
 
 from lm_peer import text_blocks
 from qa_peer import Options, make_windows, read_rows
+from seq2seq_peer import pair_features
 
 
 @dataclass
@@ -20,6 +21,8 @@ class Inputs:
     pad_to_max_length: bool = True
     config_name: str = ""  # Or a language model, which starts from random weights.
     block_size: int = 1024
+    source_column: str = ""  # With this, the named model is a T5.
+    target_column: str = ""
 
 
 class StepLines(transformers.TrainerCallback):
@@ -54,11 +57,27 @@ def language_modelling(inputs: Inputs) -> dict[str, Any]:
     }
 
 
+def seq2seq(inputs: Inputs) -> dict[str, Any]:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(inputs.model_name_or_path)
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(inputs.model_name_or_path)
+    columns = (inputs.source_column, inputs.target_column)
+    return {
+        "model": model,
+        "train_dataset": pair_features(Path(inputs.train_file), tokenizer, *columns),
+        "data_collator": transformers.DataCollatorForSeq2Seq(tokenizer, model),
+    }
+
+
+def job_of(inputs: Inputs) -> dict[str, Any]:
+    if inputs.source_column:
+        return seq2seq(inputs)
+    return language_modelling(inputs) if inputs.config_name else question_answering(inputs)
+
+
 def main() -> None:
     parser = transformers.HfArgumentParser((Inputs, transformers.TrainingArguments))
     inputs, arguments = parser.parse_args_into_dataclasses()
-    job = language_modelling if inputs.config_name else question_answering
-    transformers.Trainer(args=arguments, callbacks=[StepLines()], **job(inputs)).train()
+    transformers.Trainer(args=arguments, callbacks=[StepLines()], **job_of(inputs)).train()
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 # One test program a part, from tests/<part>/*_test.cpp. Files named *_mpi_test.cpp go into a second
-# program that runs under mpirun. tests/jobs runs the binary itself, as a user does.
+# program that runs under mpirun. tests/jobs and tests/*_jobs run the binary, as a user does.
 find_package(GTest REQUIRED)
 find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
@@ -24,6 +24,7 @@ set(mpi_environment ${sleeping_threads}
 
 function(add_test_program name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/jobs/(job|process)\\.cpp$") # They are job_support.
   set(mpi_sources ${sources})
   list(FILTER sources EXCLUDE REGEX "_mpi_test")
   list(FILTER mpi_sources INCLUDE REGEX "_mpi_test")
@@ -53,11 +54,18 @@ endforeach()
 target_link_libraries(models_tests PRIVATE lockstep_parallel)
 target_link_libraries(data_tests PRIVATE PkgConfig::httplib)
 
-add_test_program(jobs lockstep_data lockstep_checkpoint PkgConfig::httplib)
-add_dependencies(jobs_tests lockstep)
-target_sources(jobs_tests PRIVATE data/fake_hub.cpp gpu/families_test.cpp simulated/simulated_job.cpp)
-target_compile_definitions(jobs_tests PRIVATE
+add_library(job_support STATIC jobs/job.cpp jobs/process.cpp)
+target_link_libraries(job_support PUBLIC lockstep_data lockstep_checkpoint test_support)
+target_compile_definitions(job_support PUBLIC
   LOCKSTEP_BINARY="$<TARGET_FILE:lockstep>" MPIEXEC="${MPIEXEC_EXECUTABLE}")
+
+function(add_job_tests name)
+  add_test_program(${name} job_support ${ARGN})
+  add_dependencies(${name}_tests lockstep)
+endfunction()
+
+add_job_tests(jobs PkgConfig::httplib)
+target_sources(jobs_tests PRIVATE data/fake_hub.cpp gpu/families_test.cpp simulated/simulated_job.cpp)
 
 # Built with or without CUDA, so that a kernel with no example in it is noticed.
 file(GLOB checks CONFIGURE_DEPENDS gpu/*.cpp)

@@ -92,11 +92,8 @@ set_tests_properties(simulated.gpu_check PROPERTIES TIMEOUT 300
   ENVIRONMENT_MODIFICATION CUDA_VISIBLE_DEVICES=unset:)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
-add_executable(simulated_tests ${sources} simulated_job.cpp ../jobs/job.cpp ../jobs/process.cpp)
-target_link_libraries(simulated_tests PRIVATE
-  simulated_gpu lockstep_data lockstep_checkpoint test_support GTest::gmock_main)
-target_compile_definitions(simulated_tests PRIVATE
-  LOCKSTEP_BINARY="$<TARGET_FILE:lockstep>" MPIEXEC="${MPIEXEC_EXECUTABLE}")
+add_executable(simulated_tests ${sources} simulated_job.cpp)
+target_link_libraries(simulated_tests PRIVATE simulated_gpu job_support GTest::gmock_main)
 target_include_directories(simulated_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
 add_dependencies(simulated_tests lockstep lockstep_simulated lockstep_faulty)
 gtest_discover_tests(simulated_tests TEST_PREFIX simulated. TEST_FILTER -Full* NO_PRETTY_VALUES
