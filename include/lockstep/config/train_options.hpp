@@ -11,6 +11,7 @@
 #include "lockstep/optim/options.hpp"
 #include "lockstep/parallel/options.hpp"
 #include "lockstep/planning/options.hpp"
+#include "lockstep/report/options.hpp"
 #include "lockstep/tasks/options.hpp"
 
 namespace lockstep {
@@ -99,6 +100,7 @@ struct TrainOptions {
   PlacementOptions placement;
   DeviceOptions device;
   OutputOptions output;
+  ReportOptions report;
   BestModelOptions best;
   TextEvaluationOptions text_evaluation;
   double label_smoothing = 0;
