@@ -12,6 +12,8 @@
 
 namespace lockstep {
 
+class RunObserver;
+
 // What a run is doing, for the message if it fails.
 struct Phase {
   const char* name = "start-up";
@@ -24,6 +26,7 @@ struct RunContext {
   Log& log;
   Phase& phase;
   std::string hardware;  // For the start-up summary.
+  RunObserver* observer = nullptr;
 };
 
 class Session {
