@@ -77,6 +77,10 @@ void settle_placement(Draft& draft, int ranks);
 void add_seq2seq_options(OptionTable& table, TrainOptions& options);
 void settle_seq2seq(Draft& draft);
 
+// The same for folders of images.
+void add_image_options(OptionTable& table, TrainOptions& options);
+void settle_images(Draft& draft);
+
 // Merges the config that --deepspeed gives into the flags.
 void merge_deepspeed(const Setting& config, int ranks, Draft& draft);
 

@@ -26,12 +26,14 @@ constexpr const char* adapter_weights = "adapter_model.safetensors";
 // One of these must be there. The first that is says which commit the rest are taken from.
 Names leading_files(ModelFiles wanted) {
   if (wanted == ModelFiles::tokenizer) return {"tokenizer.json", "tokenizer.model", "spiece.model"};
+  if (wanted == ModelFiles::image_processor) return {"preprocessor_config.json"};
   return {"config.json", adapter_config};
 }
 
 std::string leading_file(ModelFiles wanted) { return leading_files(wanted).front(); }
 
 Names optional_files(ModelFiles wanted) {
+  if (wanted == ModelFiles::image_processor) return {};
   if (wanted != ModelFiles::tokenizer) return {"generation_config.json", adapter_config};
   // The model's type, in config.json, has a say in how transformers builds the tokenizer.
   return {"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",

@@ -145,7 +145,9 @@ std::string ModelConfig::saved_as(const std::string& architecture, DType dtype) 
     saved["decoder_start_token_id"] = size("pad_token_id", 0, 0);
   }
   // transformers would size the span head by the labels of the model that we started from.
-  for (const char* key : {"id2label", "label2id", "num_labels", "_num_labels"}) saved.erase(key);
+  if (!architecture.ends_with("Classification")) {
+    for (const char* key : {"id2label", "label2id", "num_labels", "_num_labels"}) saved.erase(key);
+  }
   return saved.dump(2) + "\n";
 }
 

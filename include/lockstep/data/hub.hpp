@@ -19,9 +19,10 @@ struct HubOptions {
 
 // A PEFT adapter's files stand in for a model's config and weights.
 enum class ModelFiles : uint8_t {
-  config,     // config.json and generation_config.json
-  tokenizer,  // tokenizer.json or a SentencePiece model, their settings and the chat template
-  weights,    // the config, and the safetensors file or shards
+  config,           // config.json and generation_config.json
+  tokenizer,        // tokenizer.json or a SentencePiece model, their settings and the chat template
+  weights,          // the config, and the safetensors file or shards
+  image_processor,  // preprocessor_config.json
 };
 
 // The folder that holds the wanted files of `name_or_path`. Call it on one rank only.

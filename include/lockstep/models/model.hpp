@@ -28,12 +28,27 @@ class Unit {
   virtual int64_t input_rows(const Batch& batch) const { return std::ssize(batch.tokens); }
 };
 
+// The pictures that a model takes, and the squares that it cuts them into.
+struct ImageShape {
+  int64_t channels = 0;  // 0 for a model of text
+  int64_t side = 0;
+  int64_t patch = 1;
+
+  int64_t patches() const { return (side / patch) * (side / patch); }
+  int64_t patch_values() const { return channels * patch * patch; }
+};
+
+// What one of Batch::labels belongs to, unless the model has a decoder, whose tokens then have one.
+enum class LabelOwner : uint8_t { span_end, token, sequence };
+
 // What the model can take; data beyond it is refused before step 1.
 struct ModelLimits {
   int64_t vocabulary = 0;
   int64_t positions = 0;
   int64_t token_types = 0;    // 0 if the model ignores them
   int32_t decoder_start = 0;  // The first token that an encoder-decoder model's decoder reads.
+  ImageShape image;
+  std::vector<std::string> classes;  // A classifier's, by id.
 };
 
 struct Model {
@@ -54,6 +69,7 @@ struct Model {
   int64_t width = 0;  // Of the activations between units.
   std::vector<std::unique_ptr<ParameterGroup>> groups;
   std::vector<Entry> units;
+  LabelOwner label_owner = LabelOwner::span_end;
 
   // Appends a unit, made as U(group, arguments...), with a group of its own.
   template <class U>

@@ -40,6 +40,17 @@ struct Seq2SeqOptions {
   std::optional<int64_t> val_max_target_length;  // Of the validation and test splits.
 };
 
+struct ImageOptions {
+  // Each holds a folder for each class, or images and a metadata file.
+  std::string train_dir;
+  std::string validation_dir;
+  std::string test_dir;
+  double train_val_split = 0.15;  // The share of train_dir that hold_out_validation takes.
+  bool augment = true;
+  std::string label_column = "label";  // Of a metadata file.
+  std::string processor_name;          // Empty for the model's own preprocessor_config.json.
+};
+
 struct TaskOptions {
   std::string task;  // Empty: it follows from the model.
   std::string train_file;
@@ -53,6 +64,7 @@ struct TaskOptions {
   // The training file also gives the validation split, as run_clm.py's does when there is no other.
   bool hold_out_validation = false;
   Seq2SeqOptions seq2seq;
+  ImageOptions images;
 };
 
 }  // namespace lockstep

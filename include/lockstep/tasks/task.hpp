@@ -15,11 +15,12 @@
 
 namespace lockstep {
 
+class ImageExamples;
 class TextPairs;
 class Tokenizer;
 
 // What the model's head gave for each example of a split, by id. For span prediction
-// [tokens, 2]: start and end logits.
+// [tokens, 2]: start and end logits. For a classifier, the classes' logits.
 using Outputs = std::vector<std::vector<float>>;
 
 // One split. An example is what the model sees at once: in question answering, one window.
@@ -49,6 +50,8 @@ class Dataset {
   virtual Metrics metrics_of_loss(double /*loss*/) const { return {}; }
   // What generated text is made from and scored against; null if the task has none.
   virtual const TextPairs* text_pairs() const { return nullptr; }
+  // What reads the pixels, which batch() leaves out; null if the examples are not images.
+  virtual const ImageExamples* images() const { return nullptr; }
 };
 
 enum class Split : uint8_t { train, validation, test };

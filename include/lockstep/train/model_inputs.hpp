@@ -7,6 +7,8 @@
 
 namespace lockstep {
 
+struct ImageProcessor;
+
 // Where the first weights come from, by names as --model_name_or_path takes them.
 struct WeightOrigins {
   std::string base;     // Empty for random weights.
@@ -14,12 +16,13 @@ struct WeightOrigins {
 };
 
 struct ModelInputs {
-  Model model;  // With its adapters and frozen groups, and no memory yet.
-  Tokenizer tokenizer;
+  Model model;                         // With its adapters and frozen groups, and no memory yet.
+  Tokenizer tokenizer;                 // Not to be used if there is an image processor.
   std::vector<NamedFile> model_files;  // To be saved with the weights; the config is first.
   std::string config_in_save_dtype;    // The first of those says f32.
   WeightOrigins origins;
-  TuningOptions tuning;  // From the flags, or from the adapter.
+  TuningOptions tuning;                                   // From the flags, or from the adapter.
+  std::shared_ptr<const ImageProcessor> image_processor;  // Null for a model of text.
 };
 
 // Both are collective; the root alone downloads.
