@@ -1,0 +1,65 @@
+#include "lockstep/base/activity.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace lockstep {
+namespace {
+
+bool is_main_thread() { return this_ranks_activity().main_thread == std::this_thread::get_id(); }
+
+}  // namespace
+
+RankSet covering(RankSet left, RankSet right) {
+  if (left.last < left.first) return right;
+  if (right.last < right.first) return left;
+  const auto gap = [](RankSet set) { return set.first == set.last ? 0 : set.stride; };
+  const int stride = std::gcd(std::gcd(gap(left), gap(right)), left.first - right.first);
+  return {std::min(left.first, right.first), std::max(stride, 1), std::max(left.last, right.last)};
+}
+
+void Activity::engage(const Engagement::State& state) noexcept {
+  constexpr auto relaxed = std::memory_order_relaxed;
+  beat();
+  kind_.store(state.kind, relaxed);
+  what_.store(state.what, relaxed);
+  peers_[0].store(state.peers.first, relaxed);
+  peers_[1].store(state.peers.stride, relaxed);
+  peers_[2].store(state.peers.last, relaxed);
+  seconds_.store(state.seconds, relaxed);
+}
+
+Engagement::State Activity::engagement() const noexcept {
+  return {kind_, what_, {peers_[0], peers_[1], peers_[2]}, seconds_};
+}
+
+void Activity::assign(std::string_view name) noexcept {
+  for (size_t i = 0; i < assignment_.size(); ++i) assignment_[i] = i < name.size() ? name[i] : '\0';
+}
+
+std::string Activity::assignment() const {
+  std::string name(assignment_.begin(), assignment_.end());
+  name.resize(std::min(name.size(), name.find('\0')));
+  return name;
+}
+
+Activity& this_ranks_activity() noexcept {
+  static Activity activity;
+  return activity;
+}
+
+Phase& this_ranks_phase() { return this_ranks_activity().phase; }
+
+void heartbeat() noexcept { this_ranks_activity().beat(); }
+
+void name_assignment(std::string_view name) { this_ranks_activity().assign(name); }
+
+Engagement::Engagement(const State& state) : outer_(this_ranks_activity().engagement()) {
+  if (is_main_thread()) this_ranks_activity().engage(state);
+}
+
+Engagement::~Engagement() {
+  if (is_main_thread()) this_ranks_activity().engage(outer_);
+}
+
+}  // namespace lockstep
