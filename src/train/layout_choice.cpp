@@ -29,11 +29,12 @@ std::vector<int64_t> of_every_rank(const Communicator& ranks, int64_t mine) {
 }
 
 // On the CPU it is asked only if a layout is to be chosen: the figure moves with the file cache.
-std::vector<int64_t> free_by_rank(const Worker& worker, bool is_needed_on_host) {
+std::vector<int64_t> free_by_rank(const RunContext& context, bool is_needed_on_host) {
+  const Worker& worker = context.worker;
   const Stream& stream = worker.launcher.stream();
   const bool on_gpu = stream.space() == Space::cuda;
   if (!on_gpu && !is_needed_on_host) return {};
-  const int sharing = on_gpu ? 1 : worker.ranks.split_by_node().size();
+  const int sharing = on_gpu ? 1 : worker.ranks.split_by_node().size() + context.neighbours;
   std::optional<int64_t> free;
   worker.ranks.agree([&] { free = on_gpu ? stream.free_bytes() : available_host_bytes(); });
   return of_every_rank(worker.ranks, free ? *free / sharing : INT64_MAX);
@@ -186,7 +187,7 @@ SettledLayout settle_layout(const RunContext& context, const TrainOptions& optio
     machine.overhead = std::ranges::max(of_every_rank(ranks, host_overhead(options)));
   }
   const bool has_caps = !placement.max_memory.empty() || placement.max_cpu_memory;
-  const std::vector<int64_t> free = free_by_rank(context.worker, placement.automatic && !has_caps);
+  const std::vector<int64_t> free = free_by_rank(context, placement.automatic && !has_caps);
 
   // Every rank has the same figures, so each reaches the same layout by itself.
   SettledLayout settled;
