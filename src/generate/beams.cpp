@@ -65,7 +65,7 @@ std::vector<Beams::Candidate> Beams::best_candidates(std::span<const float> logi
   return best;
 }
 
-void Beams::advance(std::span<const float> logits) {
+void Beams::advance(std::span<const float> logits, std::span<const int32_t> attended) {
   if (!std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); })) {
     finished_.clear();
     return give_up(Ending::not_finite);
@@ -74,6 +74,7 @@ void Beams::advance(std::span<const float> logits) {
   if (candidates.empty()) return give_up(Ending::no_token);
 
   ++length_;
+  for (size_t i = 0; i < attended.size(); ++i) running_[i].attended.push_back(attended[i]);
   std::vector<Beam> next;
   for (int64_t place = 0; place < std::ssize(candidates); ++place) {
     const Candidate& candidate = candidates[place];
@@ -149,7 +150,8 @@ void Beams::give_up(Ending ending) {
 Generated Beams::result() const {
   const std::vector<int32_t>& tokens = finished_.front().tokens;
   return {{tokens.begin() + prompt_length_, tokens.end()},
-          failure_.value_or(is_eos(tokens.back()) ? Ending::eos : Ending::length)};
+          failure_.value_or(is_eos(tokens.back()) ? Ending::eos : Ending::length),
+          finished_.front().attended};
 }
 
 }  // namespace lockstep

@@ -15,7 +15,8 @@ class Beams {
   int64_t running() const { return std::ssize(running_); }
   // One continuation a running beam. They are valid until advance().
   void list_unseen_tokens(std::vector<Continuation>& continuations) const;
-  void advance(std::span<const float> logits);  // [running, vocabulary]
+  // logits: [running, vocabulary]. attended: [running], or empty.
+  void advance(std::span<const float> logits, std::span<const int32_t> attended);
   Generated result() const;
 
  private:
@@ -23,6 +24,7 @@ class Beams {
     std::vector<int32_t> tokens;  // With the prompt.
     float score = 0;              // The sum of log-probabilities; once finished, length-penalized.
     int slot = 0;                 // Counted from the first slot.
+    std::vector<int32_t> attended;
   };
   struct Candidate {
     float merit;  // The score, plus noise when sampling.

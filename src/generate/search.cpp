@@ -47,10 +47,13 @@ std::vector<Generated> search(Decoder& decoder, std::span<const Prompt> prompts,
     if (!decoder.on_any_rank(!continuations.empty())) return results;
 
     std::span<const float> logits = decoder.step(continuations);
+    std::span<const int32_t> attended = decoder.attended();
     for (Lane& lane : lanes) {
       if (!lane.beams) continue;
       const size_t count = lane.beams->running() * decoder.vocabulary();
-      lane.beams->advance(logits.first(count));
+      const size_t positions = attended.empty() ? 0 : lane.beams->running();
+      lane.beams->advance(logits.first(count), attended.first(positions));
+      attended = attended.subspan(positions);
       logits = logits.subspan(count);
       if (lane.beams->running() == 0) finish(lane);
     }

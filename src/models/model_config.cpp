@@ -41,6 +41,13 @@ ModelConfig::ModelConfig(const fs::path& path, const std::string& overrides)
   if (!overrides.empty()) origin_ += " with --config_overrides";
 }
 
+ModelConfig ModelConfig::of_values(const Json& values, const std::string& origin) {
+  ModelConfig config;
+  config.origin_ = origin;
+  config.values_ = std::make_shared<Json>(values);
+  return config;
+}
+
 const Json* ModelConfig::find(const std::string& key) const {
   const Json* holder = values_.get();
   const size_t dot = key.find('.');

@@ -21,7 +21,7 @@ int64_t count_rows(int slots, int64_t capacity) {
 }
 
 int64_t count_values(CacheShape shape, int slots, int64_t capacity) {
-  return shape.layers * count_rows(slots, capacity) * 2 * shape.width;
+  return count_rows(slots, capacity) * shape.values_a_token();
 }
 
 // Appends the bounds of a slot that begins at row `first`, and the rows of the tokens that it
@@ -41,9 +41,12 @@ KeyValueCache::KeyValueCache(Stream& stream, DType dtype, CacheShape shape, int 
       shape_(shape),
       capacity_(capacity),
       source_capacity_(shape.has_source ? source_capacity : 0),
-      memory_(stream, dtype, count_values(shape, slots, capacity), "key-value cache"),
+      memory_(stream, dtype,
+              shape.state > 0 ? slots * shape.state : count_values(shape, slots, capacity),
+              "key-value cache"),
       source_memory_(stream, dtype, count_values(shape, slots, source_capacity_),
                      "key-value cache of the sources"),
+      attended_(stream, DType::i32, shape.state > 0 ? slots : 0, "attended positions"),
       lengths_(slots),
       sources_(slots) {}
 
@@ -123,12 +126,17 @@ int64_t KeyValueCache::length(int slot) const { return lengths_.at(slot); }
 void KeyValueCache::clear(int slot) {
   lengths_.at(slot) = 0;
   sources_[slot] = {};
+  if (shape_.state > 0) stream_->zero(state_of(slot));
 }
 
 void KeyValueCache::copy(int from, int to) {
   if (from == to) return;
   lengths_.at(to) = lengths_.at(from);
-  copy_rows(memory_, capacity_, lengths_[from], from, to);
+  if (shape_.state > 0) {
+    stream_->copy(state_of(from), state_of(to));
+  } else {
+    copy_rows(memory_, capacity_, lengths_[from], from, to);
+  }
   if (sources_[to].serial == sources_[from].serial) return;
   sources_[to] = sources_[from];
   copy_rows(source_memory_, source_capacity_, sources_[from].length, from, to);
@@ -153,11 +161,31 @@ Tensor KeyValueCache::source_layer(int index, DType dtype) const {
   return layer_of(source_memory_, source_capacity_, index, dtype);
 }
 
+Tensor KeyValueCache::states(DType dtype) const {
+  check_type(memory_, dtype);
+  return memory_.tensor().shaped(std::ssize(lengths_), shape_.state);
+}
+
+Tensor KeyValueCache::state_of(int slot) const {
+  return memory_.tensor().slice(Range{0, shape_.state}.shifted(slot * shape_.state));
+}
+
+Tensor KeyValueCache::attended() const {
+  return attended_.tensor().slice({0, shape_.state > 0 ? std::ssize(selected_) : 0});
+}
+
+void KeyValueCache::check_type(const Buffer& memory, DType dtype) const {
+  if (dtype != memory.tensor().dtype && memory.tensor().space != Space::dry) {
+    throw std::logic_error("the key-value cache was made for another element type");
+  }
+}
+
 Tensor KeyValueCache::layer_of(const Buffer& memory, int64_t capacity, int index,
                                DType dtype) const {
   const Tensor& all = memory.tensor();
-  if (index >= shape_.layers || (dtype != all.dtype && all.space != Space::dry)) {
-    throw std::logic_error("the key-value cache was made for another model or element type");
+  check_type(memory, dtype);
+  if (index >= shape_.layers) {
+    throw std::logic_error("the key-value cache was made for another model");
   }
   const int64_t rows = std::ssize(lengths_) * capacity;
   const int64_t cols = 2 * shape_.width;

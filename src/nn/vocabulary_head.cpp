@@ -49,6 +49,11 @@ VocabularyHead VocabularyHead::scaled_by(float scale) && {
   return std::move(*this);
 }
 
+VocabularyHead VocabularyHead::with_bias(Parameter bias) && {
+  bias_ = std::move(bias);
+  return std::move(*this);
+}
+
 Var VocabularyHead::operator()(LazyVar x) const {
   Tape& tape = *x.var.tape;
   const Pass& pass = tape.pass();
@@ -73,6 +78,12 @@ Var VocabularyHead::last_logits(LazyVar x) const {
   copy_rows(tape, last.rows, tape.value_of(x), tape.pass().cached().last_tokens, last, nullptr);
   tape.launcher().multiply(
       {.a = last, .b = table, .out = logits.value, .transpose_b = true, .scale = scale_});
+  if (bias_) {
+    launch_typed(tape, table.dtype, [&]<class T>(T) {
+      return AddToLogits<T>{last.rows, width_of(logits.value), logits.value.as<float>(),
+                            bias_->value().as<T>()};
+    });
+  }
   return logits;
 }
 
@@ -86,7 +97,9 @@ void VocabularyHead::loss(LazyVar x, const Tensor& dx) const {
   const Labelled labelled = find_labelled(pass, x.var.side);
   const int32_t* const labels = pass.upload(pass.batch().labels);
   const Tensor losses = tape.take(DType::f32, in.rows, 1);
+  const Tensor correct = tape.take(DType::f32, in.rows, 1);
   launcher.stream().zero(losses);
+  launcher.stream().zero(correct);
   if (dx) launcher.stream().zero(dx);
 
   const int64_t most_rows = std::min(in.rows, std::max<int64_t>(most_logits_ / table.rows, 1));
@@ -101,6 +114,10 @@ void VocabularyHead::loss(LazyVar x, const Tensor& dx) const {
     const Tensor logits = take(DType::f32, table.rows);
     Tensor d_logits;
     if (dx) d_logits = in.dtype == DType::f32 ? logits : take(in.dtype, table.rows);
+    // Likewise for the partial sums, whose size follows the rows.
+    const bool trains_bias = dx && bias_ && bias_->trainable();
+    const Tiles most_tiles{trains_bias ? most_rows : 0, width_of(logits)};
+    auto* const partials = tape.take(DType::f32, most_tiles.blocks(), table.rows).as<float>();
     if (rows == 0) break;
 
     const int32_t* const tokens = labelled.tokens + first;
@@ -116,9 +133,19 @@ void VocabularyHead::loss(LazyVar x, const Tensor& dx) const {
                              .losses = losses.as<float>(),
                              .d_logits = d_logits.as<T>(),
                              .weight = pass.settings().loss_weight,
-                             .smoothing = pass.settings().label_smoothing};
+                             .smoothing = pass.settings().label_smoothing,
+                             .bias = bias_ ? bias_->value().as<T>() : nullptr,
+                             .correct = correct.as<float>()};
     });
     if (!dx) continue;
+    if (trains_bias) {
+      const Tiles tiles{rows, width_of(logits)};
+      launch_typed(tape, in.dtype, [&]<class T>(T) {
+        return PartialColumnSums<T>{tiles.count(), tiles, d_logits.as<T>(), partials};
+      });
+      launcher.launch(
+          {AddPartials{table.rows, tiles.blocks(), partials, bias_->gradient().as<float>()}});
+    }
     if (table_.trainable()) {
       launcher.multiply({.a = d_logits,
                          .b = picked,
@@ -131,8 +158,12 @@ void VocabularyHead::loss(LazyVar x, const Tensor& dx) const {
     copy_rows(tape, rows, picked, nullptr, dx, tokens);
   }
   const Sequences& sequences = pass.sequences(x.var.side);
-  launcher.launch({SumSequences{sequences.count(), sequences.device_offsets, losses.as<float>(),
-                                pass.settings().losses.as<float>()}});
+  const auto sum_sequences = [&](const Tensor& of_tokens, const Tensor& sums) {
+    launcher.launch({SumSequences{sequences.count(), sequences.device_offsets,
+                                  of_tokens.as<float>(), sums.as<float>()}});
+  };
+  sum_sequences(losses, pass.settings().losses);
+  if (pass.settings().correct) sum_sequences(correct, pass.settings().correct);
 }
 
 }  // namespace lockstep

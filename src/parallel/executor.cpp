@@ -43,7 +43,9 @@ Executor::Executor(const Model& model, ModelState& state, const Worker& worker,
     const int64_t pieces = ceil_div(state.reduced_gradients(group).count(), SumSquares::piece);
     square_offsets_.push_back(square_offsets_.back() + pieces);
   }
-  host_sums_.resize(square_offsets_.back() + (capacity.sequences * capacity.micro_batches));
+  const int64_t sequences = capacity.sequences * capacity.micro_batches;
+  first_correct_ = square_offsets_.back() + sequences;
+  host_sums_.resize(first_correct_ + sequences);
   sums_ = Buffer(worker.launcher.stream(), DType::f32, std::ssize(host_sums_), "sums of a step");
 
   // A device refuses what it cannot run even with no rows, and here the ranks can agree on that.
@@ -123,7 +125,8 @@ StepResult Executor::compute_gradients(std::span<const Batch> micro_batches, int
                                           .key = key,
                                           .loss_weight = loss_weight,
                                           .losses = sums_.tensor().slice(losses),
-                                          .label_smoothing = label_smoothing_});
+                                          .label_smoothing = label_smoothing_,
+                                          .correct = correct_counts(losses.shifted(-first_loss))});
   }
   state_.finish_gradients();
   sum_squares();
@@ -131,11 +134,18 @@ StepResult Executor::compute_gradients(std::span<const Batch> micro_batches, int
   worker_.launcher.stream().copy(sums_.tensor(), host_view(host_sums_));
   worker_.wait();
   const auto sums = host_sums_.begin();
+  const auto counts = sums + first_correct_;
   std::array totals{std::accumulate(sums, sums + first_loss, 0.0),
-                    std::accumulate(sums + first_loss, sums + losses.end, 0.0)};
+                    std::accumulate(sums + first_loss, sums + losses.end, 0.0),
+                    std::accumulate(counts, counts + (losses.end - first_loss), 0.0)};
   worker_.ranks.sum(totals);
   return {.loss = totals[1] / static_cast<double>(targets),
-          .gradient_norm = std::sqrt(totals[0]) / loss_scale};
+          .gradient_norm = std::sqrt(totals[0]) / loss_scale,
+          .correct = totals[2]};
+}
+
+Tensor Executor::correct_counts(Range sequences) const {
+  return sums_.tensor().slice(sequences.shifted(first_correct_));
 }
 
 void Executor::sum_squares() {
@@ -149,17 +159,20 @@ void Executor::sum_squares() {
 
 BatchOutputs Executor::infer(const Batch& batch, KeyValueCache* cache) {
   const Tensor losses = sums_.tensor().slice({0, batch.labels.empty() ? 0 : batch.sequences()});
+  const Tensor correct = correct_counts({0, losses.count()});
   for (const Action& action : inference_plan_) {
     if (action.kind == Action::Kind::begin) {
-      runners_.front().begin(
-          batch, {.losses = losses, .cache = cache, .label_smoothing = label_smoothing_});
+      runners_.front().begin(batch, {.losses = losses,
+                                     .cache = cache,
+                                     .label_smoothing = label_smoothing_,
+                                     .correct = correct});
     } else {
       perform(action);
     }
   }
   BatchOutputs outputs;
   if (has_outputs()) {
-    outputs = fetch_outputs(losses);
+    outputs = fetch_outputs(losses, correct);
   } else {
     worker_.wait();
   }
@@ -167,15 +180,16 @@ BatchOutputs Executor::infer(const Batch& batch, KeyValueCache* cache) {
   return outputs;
 }
 
-BatchOutputs Executor::fetch_outputs(const Tensor& losses) const {
+BatchOutputs Executor::fetch_outputs(const Tensor& losses, const Tensor& correct) const {
   const Tensor& output = runners_.front().output();
   BatchOutputs outputs{output.cols, std::vector<float>(output.count()),
-                       std::vector<float>(losses.count())};
+                       std::vector<float>(losses.count()), std::vector<float>(correct.count())};
   std::vector<uint16_t> narrow(output.dtype == DType::f32 ? 0 : output.count());
   void* const fetched = narrow.empty() ? static_cast<void*>(outputs.values.data()) : narrow.data();
   Stream& stream = worker_.launcher.stream();
   stream.copy(output, {fetched, output.dtype, Space::host, output.rows, output.cols});
   stream.copy(losses, host_view(outputs.losses));
+  stream.copy(correct, host_view(outputs.correct));
   worker_.wait();
   convert(narrow.data(), output.dtype, outputs.values.data(), DType::f32, std::ssize(narrow));
   return outputs;

@@ -51,8 +51,9 @@ Capacity decoding_capacity(const Model& model, DType dtype, const DecoderSize& s
 }
 
 int64_t cache_bytes(const Model& model, DType dtype, const DecoderSize& size) {
-  return size.slots * (size.capacity + size.source_capacity()) * model.cache.layers * 2 *
-         model.cache.width * static_cast<int64_t>(size_of(dtype));
+  const int64_t of_source = size.source_capacity() * model.cache.values_a_token();
+  return size.slots * (model.cache.values_for(size.capacity) + of_source) *
+         static_cast<int64_t>(size_of(dtype));
 }
 
 ModelDecoder::ModelDecoder(const Model& model, Executor& executor, const Worker& worker,
@@ -68,6 +69,13 @@ std::span<const float> ModelDecoder::step(std::span<const Continuation> continua
   const Batch batch = begin_step(continuations, cache_);
   logits_ = executor_.infer(batch, &cache_).values;
   cache_.advance(batch);
+  const Worker& worker = executor_.worker();
+  const bool is_whole = worker.replicas().size() == worker.ranks.size();
+  attended_.resize(is_whole ? cache_.attended().count() : 0);
+  if (!attended_.empty()) {
+    worker.launcher.stream().copy(cache_.attended(), host_view(attended_));
+    worker.launcher.stream().synchronize();
+  }
   return logits_;
 }
 

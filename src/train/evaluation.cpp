@@ -20,13 +20,15 @@ struct RecordHead {
   int64_t id;
   int64_t values;
   double loss;
+  double correct;
 };
 
 void append_records(const Batch& batch, const BatchOutputs& outputs, std::string& records) {
   for (int64_t i = 0; i < batch.sequences(); ++i) {
     const RecordHead head{batch.example_ids[i],
                           (batch.offsets[i + 1] - batch.offsets[i]) * outputs.width,
-                          outputs.losses.empty() ? 0 : outputs.losses[i]};
+                          outputs.losses.empty() ? 0 : outputs.losses[i],
+                          outputs.correct.empty() ? 0 : outputs.correct[i]};
     const float* const values = outputs.values.data() + (batch.offsets[i] * outputs.width);
     records.append(reinterpret_cast<const char*>(&head), sizeof head);
     records.append(reinterpret_cast<const char*>(values), head.values * sizeof(float));
@@ -43,12 +45,14 @@ Metrics score(const Dataset& data, const std::vector<std::string>& records_by_ra
               const TrainOptions& options, const std::string& prefix) {
   Outputs outputs(data.size());
   std::vector<double> losses(data.size());
+  double correct = 0;
   for (const std::string& records : records_by_rank) {
     for (size_t at = 0; at < records.size();) {
       RecordHead head{};
       std::memcpy(&head, &records[at], sizeof head);
       at += sizeof head;
       losses[head.id] = head.loss;
+      correct += head.correct;
       outputs[head.id].resize(head.values);
       records.copy(reinterpret_cast<char*>(outputs[head.id].data()), head.values * sizeof(float),
                    at);
@@ -76,6 +80,8 @@ Metrics score(const Dataset& data, const std::vector<std::string>& records_by_ra
     const double loss = total / static_cast<double>(targets);
     metrics.insert(metrics.begin(), {"loss", loss});
     for (const Metric& metric : data.metrics_of_loss(loss)) metrics.push_back(metric);
+    const double accuracy = correct / static_cast<double>(targets);
+    for (const Metric& metric : data.metrics_of_accuracy(accuracy)) metrics.push_back(metric);
   }
   return metrics;
 }

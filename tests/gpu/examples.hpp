@@ -14,7 +14,7 @@ namespace lockstep::testing {
 class Examples {
  public:
   // Between them, the rounds take every activation, and every option both ways.
-  static constexpr int rounds = 5;
+  static constexpr int rounds = 6;
 
   Examples(Workbench& bench, int round)
       : bench_(bench), activation_(static_cast<Activation>(round)), option_(round % 2 == 0) {}
@@ -100,7 +100,8 @@ class Examples {
     return {rows,
             cols - 7,
             {any<T>(), cols, option_ ? shuffled_rows() : nullptr},
-            {any<T>(), cols - 3, option_ ? nullptr : shuffled_rows()}};
+            {any<T>(), cols - 3, option_ ? nullptr : shuffled_rows()},
+            option_};
   }
 
   RotaryTable make(Of<RotaryTable>) {
@@ -118,10 +119,43 @@ class Examples {
   }
   template <class T>
   CrossEntropy<T> make(Of<CrossEntropy<T>>) {
-    return {rows,      cols,          any(), shuffled_rows(),   bench_.ids_below(cols, rows),
-            any(rows), optional<T>(), 0.5F,  option_ ? 0.1F : 0};
+    return {rows,
+            cols,
+            any(),
+            shuffled_rows(),
+            bench_.ids_below(cols, rows),
+            any(rows),
+            optional<T>(),
+            0.5F,
+            option_ ? 0.1F : 0,
+            optional<T>(),
+            optional<float>()};
+  }
+  template <class T>
+  AddToLogits<T> make(Of<AddToLogits<T>>) {
+    return {rows, cols, any(), any<T>(cols)};
   }
   SumSequences make(Of<SumSequences>) { return {3, sequences(), positive(count), any(3)}; }
+
+  template <class T>
+  LstmForward<T> make(Of<LstmForward<T>>) {
+    return {rows,     cols,     any<T>(4 * count), any<T>(4 * cols), any<T>(4 * cols),
+            any<T>(), any<T>(), any<T>()};
+  }
+  template <class T>
+  LstmBackward<T> make(Of<LstmBackward<T>>) {
+    return {rows, cols, any<T>(4 * count), any<T>(), any<T>(), any<T>(), any<T>()};
+  }
+  template <class T>
+  AttendToSource<T> make(Of<AttendToSource<T>>) {
+    return {3, source_queries<T>(), any(), any<T>(), any(3), nullptr};
+  }
+  template <class T>
+  AttendToSourceBackward<T> make(Of<AttendToSourceBackward<T>>) {
+    return {
+        3,        source_queries<T>(), any<T>(),         positive(3), small<T>(), any(), any<T>(),
+        any<T>(), optional<T>(),       optional<float>()};
+  }
 
   SumSquares make(Of<SumSquares>) {
     constexpr int64_t total = (2 * SumSquares::piece) + 5;
@@ -158,6 +192,18 @@ class Examples {
     return option_ ? any<T>() : nullptr;
   }
   float* positive(int64_t size) { return bench_.normal<float>(size, 0.1F, 1); }
+  // A row of these times a row of normal values is about 1.
+  template <class T>
+  T* small() {
+    return bench_.normal<T>(count, 0.05F);
+  }
+  // Sources of nine words, none and one, whose rows are wider than the queries.
+  template <class T>
+  SourceQueries<T> source_queries() {
+    return {cols - 7, small<T>(), bench_.ids({2, 0, 1}), bench_.ids({0, 1, 1, 10}),
+            1,        any<T>(),   optional<T>(),         option_ ? small<T>() : nullptr,
+            cols};
+  }
   Dropout dropout() { return bench_.dropout(0.25F, rows); }
   const int32_t* sequences() { return bench_.ids({0, 1, 301, 340}); }
 

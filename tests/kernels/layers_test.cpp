@@ -21,6 +21,8 @@ double activation_of(Activation kind, double x) {
       return x * (1 + std::tanh(std::sqrt(2 / pi) * (x + (0.044715 * x * x * x)))) / 2;
     case Activation::silu:
       return x / (1 + std::exp(-x));
+    case Activation::tanh:
+      return std::tanh(x);
     default:
       return x;
   }
@@ -58,7 +60,7 @@ TEST_P(Layers, ActivationsAndTheirSlopesFollowTheirDefinitions) {
   const Values bias = random(cols);
   const Tensor biases = put(bias);
   for (const Activation kind : {Activation::none, Activation::relu, Activation::gelu,
-                                Activation::gelu_tanh, Activation::silu}) {
+                                Activation::gelu_tanh, Activation::silu, Activation::tanh}) {
     SCOPED_TRACE(static_cast<int>(kind));
     Values wanted;
     Values wanted_slopes;

@@ -31,6 +31,8 @@ enum class Ending : uint8_t {
 struct Generated {
   std::vector<int32_t> tokens;  // Without the prompt, and with the EOS token.
   Ending ending = Ending::length;
+  // If the decoder tells: for each token, the position in the source that was attended to most.
+  std::vector<int32_t> attended;
 
   bool operator==(const Generated&) const = default;
 };

@@ -23,6 +23,8 @@ LOCKSTEP_PORTABLE void with_activation(Activation kind, auto loop) {
       return loop(Activate<Activation::gelu_tanh>{});
     case Activation::silu:
       return loop(Activate<Activation::silu>{});
+    case Activation::tanh:
+      return loop(Activate<Activation::tanh>{});
   }
 }
 

@@ -18,11 +18,13 @@
 #include "lockstep/kernels/cross_entropy.hpp"
 #include "lockstep/kernels/embedding.hpp"
 #include "lockstep/kernels/gate.hpp"
+#include "lockstep/kernels/lstm.hpp"
 #include "lockstep/kernels/norm.hpp"
 #include "lockstep/kernels/rms_norm.hpp"
 #include "lockstep/kernels/rotary.hpp"
 #include "lockstep/kernels/rows.hpp"
 #include "lockstep/kernels/shards.hpp"
+#include "lockstep/kernels/source_attention.hpp"
 #include "lockstep/kernels/span_loss.hpp"
 #include "lockstep/kernels/update.hpp"
 
@@ -37,7 +39,8 @@ struct Kernel {
   KernelList<ApplyDropout, BiasActivation, MultiplyInPlace, PartialColumnSums, NormForward,
              NormBackward, PartialGainSums, Lookup, SumLookupPieces, SpanLoss, Narrow, AddDropout,
              RmsNormForward, RmsNormBackward, Rotate, GateForward, GateBackward, CrossEntropy,
-             CopyRows, ActivationForward, ActivationBackward>
+             CopyRows, ActivationForward, ActivationBackward, AddToLogits, LstmForward,
+             LstmBackward, AttendToSource, AttendToSourceBackward>
       functor;
 };
 

@@ -42,7 +42,22 @@ LOCKSTEP_PORTABLE float sigmoid(float x) {
   return (x < 0 ? small : 1.0F) / (1 + small);
 }
 
-enum class Activation : uint8_t { none, relu, gelu, gelu_tanh, silu };
+// Near 0, where the quotient would lose its leading digits, it takes Taylor's series.
+LOCKSTEP_PORTABLE float fast_tanh(float x) {
+  const float size = std::fabs(x);
+  const float small = fast_exp(-2 * size);
+  const float far = (1 - small) / (1 + small);
+  const float square = x * x;
+  float series = 62.0F / 2835;
+  series = (series * square) - (17.0F / 315);
+  series = (series * square) + (2.0F / 15);
+  series = (series * square) - (1.0F / 3);
+  series = (series * square) + 1;
+  const float signed_far = x < 0 ? -far : far;
+  return size < 0.25F ? x * series : signed_far;
+}
+
+enum class Activation : uint8_t { none, relu, gelu, gelu_tanh, silu, tanh };
 
 struct ValueAndSlope {
   float value;
@@ -73,6 +88,9 @@ LOCKSTEP_PORTABLE ValueAndSlope activate(float x) {
   } else if constexpr (kind == Activation::silu) {
     const float gate = sigmoid(x);
     return {x * gate, gate * (1 + (x * (1 - gate)))};
+  } else if constexpr (kind == Activation::tanh) {
+    const float value = fast_tanh(x);
+    return {value, 1 - (value * value)};
   } else {
     return {x, 1};
   }

@@ -24,11 +24,16 @@ struct CopyRows {
   int cols;
   ChosenRows<const T> from;
   ChosenRows<T> to;  // No place comes twice.
+  bool add = false;
 
   LOCKSTEP_PORTABLE void operator()(int64_t row, auto lanes) const {
     const T* const x = from[row];
     T* const y = to[row];
-    lanes.each(cols, [&](int j) { y[j] = T(widen(x[j])); });
+    if (add) {
+      lanes.each(cols, [&](int j) { y[j] = T(widen(y[j]) + widen(x[j])); });
+    } else {
+      lanes.each(cols, [&](int j) { y[j] = T(widen(x[j])); });
+    }
   }
 };
 

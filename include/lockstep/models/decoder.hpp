@@ -27,6 +27,9 @@ class Decoder {
   // Collective, so a rank with nothing left to do calls it with no continuations. Appends tokens to
   // rising slots, and gives the logits of what follows each: [continuations, vocabulary].
   virtual std::span<const float> step(std::span<const Continuation> continuations) = 0;
+  // For each continuation of the last step, the position in its source that it attended to most.
+  // Empty if the model has no single attention to the source.
+  virtual std::span<const int32_t> attended() const { return {}; }
   // Collective. Whether `mine` is true on any rank.
   virtual bool on_any_rank(bool mine) = 0;
 

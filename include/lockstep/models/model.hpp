@@ -49,6 +49,7 @@ struct ModelLimits {
   int32_t decoder_start = 0;  // The first token that an encoder-decoder model's decoder reads.
   ImageShape image;
   std::vector<std::string> classes;  // A classifier's, by id.
+  int64_t source_vocabulary = 0;     // If the source has one of its own.
 };
 
 struct Model {

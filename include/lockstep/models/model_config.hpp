@@ -16,6 +16,8 @@ class ModelConfig {
  public:
   // `path` is the file or its folder. `overrides` is "key=value,key=value".
   explicit ModelConfig(const fs::path& path, const std::string& overrides = "");
+  // A config that no file holds. Errors name `origin`.
+  static ModelConfig of_values(const Json& values, const std::string& origin);
 
   // A key that is absent or null gives the fallback, which is the default in transformers.
   // "outer.inner" is a key of a nested object.
@@ -41,6 +43,7 @@ class ModelConfig {
   std::string saved_as(const std::string& architecture, DType dtype = DType::f32) const;
 
  private:
+  ModelConfig() = default;
   const Json* find(const std::string& key) const;
 
   std::string origin_;

@@ -14,6 +14,12 @@ struct CacheShape {
   int64_t layers = 0;
   int64_t width = 0;
   bool has_source = false;  // An encoder-decoder model: a source's tokens leave as much.
+  // A recurrent decoder's tokens leave nothing. Each slot has this many values of state instead.
+  int64_t state = 0;
+
+  int64_t values_a_token() const { return layers * 2 * width; }
+  // Of a slot, without its source.
+  int64_t values_for(int64_t tokens) const { return state > 0 ? state : tokens * values_a_token(); }
 };
 
 class KeyValueCache {
@@ -50,6 +56,11 @@ class KeyValueCache {
   // [slots * capacity, 2 * width]: a token's keys, then its values. `dtype` is the model's.
   Tensor layer(int index, DType dtype) const;
   Tensor source_layer(int index, DType dtype) const;
+  std::span<const int> selected() const { return selected_; }
+  // [slots, state] of a recurrent decoder; zeros in a slot that is clear.
+  Tensor states(DType dtype) const;
+  // [selected slots], i32, that a recurrent decoder writes: see Decoder::attended().
+  Tensor attended() const;
   Side growing_side() const { return shape_.has_source ? Side::target : Side::source; }
 
  private:
@@ -61,6 +72,8 @@ class KeyValueCache {
   void check_fit(const Batch& batch) const;
   void check_source(int slot, int64_t given) const;
   void lay_out_sources(const Batch& batch);
+  void check_type(const Buffer& memory, DType dtype) const;
+  Tensor state_of(int slot) const;
   Tensor layer_of(const Buffer& memory, int64_t capacity, int index, DType dtype) const;
   void copy_rows(const Buffer& memory, int64_t capacity, int64_t count, int from, int to);
 
@@ -70,6 +83,7 @@ class KeyValueCache {
   int64_t source_capacity_;
   Buffer memory_;
   Buffer source_memory_;
+  Buffer attended_;
   std::vector<int64_t> lengths_;
   std::vector<Source> sources_;
   int64_t sources_seen_ = 0;

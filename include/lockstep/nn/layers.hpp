@@ -149,12 +149,13 @@ Var cross_attention(Var query, Var key_value, CrossAttention settings);
 // logits: [tokens, 2]. Writes each sequence's loss to the pass, if the batch has labels.
 void span_loss(Var logits);
 
-// The logits scale * x table^T and their cross-entropy, for labelled tokens only and a chunk at a
-// time. The memory that it takes does not depend on the labels.
+// The logits scale * x table^T + bias and their cross-entropy, for labelled tokens only and a chunk
+// at a time. The memory that it takes does not depend on the labels.
 class VocabularyHead {
  public:
   explicit VocabularyHead(Parameter table, int64_t most_logits = 1 << 24);
   VocabularyHead scaled_by(float scale) &&;
+  VocabularyHead with_bias(Parameter bias) &&;
 
   // Gives [tokens, 0], and writes each sequence's loss to the pass if the batch has labels. When
   // the pass is recording, that happens in the backward. With a cache, see PassSettings::cache.
@@ -166,6 +167,7 @@ class VocabularyHead {
   void loss(LazyVar x, const Tensor& dx) const;
 
   Parameter table_;  // [vocabulary, hidden]
+  std::optional<Parameter> bias_;
   int64_t most_logits_;
   float scale_ = 1;
 };

@@ -23,6 +23,9 @@ struct PassSettings {
   // [sequences, vocabulary] in f32: the logits after each sequence's last token.
   KeyValueCache* cache = nullptr;
   float label_smoothing = 0;  // Of a loss over the vocabulary, as Trainer's LabelSmoother does it.
+  // If set, it is like `losses`, and a loss over the vocabulary counts in it the labels that are
+  // their token's likeliest.
+  Tensor correct;
 };
 
 // A KeyValueCache::Layout where kernels can read it.

@@ -24,12 +24,14 @@ struct Capacity {
 struct StepResult {
   double loss = 0;           // The mean over the global batch's targets.
   double gradient_norm = 0;  // Before clipping.
+  double correct = 0;        // Targets in a vocabulary that were the model's likeliest token.
 };
 
 struct BatchOutputs {
   int64_t width = 0;
-  std::vector<float> values;  // [tokens, width]
-  std::vector<float> losses;  // [sequences], or empty if the batch has no labels
+  std::vector<float> values;   // [tokens, width]
+  std::vector<float> losses;   // [sequences], or empty if the batch has no labels
+  std::vector<float> correct;  // Like `losses`: each one's share of StepResult::correct.
 };
 
 class Executor {
@@ -54,7 +56,9 @@ class Executor {
   // Any action but the beginning of a micro-batch.
   void perform(const Action& action);
   void sum_squares();
-  BatchOutputs fetch_outputs(const Tensor& losses) const;
+  // Where the counts of correct targets go, for sequences counted from the step's first.
+  Tensor correct_counts(Range sequences) const;
+  BatchOutputs fetch_outputs(const Tensor& losses, const Tensor& correct) const;
 
   ModelState& state_;
   Worker worker_;
@@ -64,9 +68,10 @@ class Executor {
   std::vector<Action> plan_;
   std::vector<Action> inference_plan_;
   int64_t micro_batches_;
-  // Partial sums of the squared gradients, group by group, and then the sequences' losses: all that
-  // the host needs from a step, so that it waits once.
+  // Partial sums of the squared gradients, group by group, then the sequences' losses, and then
+  // their correct targets: all that the host needs from a step, so that it waits once.
   std::vector<int64_t> square_offsets_{0};
+  int64_t first_correct_ = 0;
   Buffer sums_;
   std::vector<float> host_sums_;
 };

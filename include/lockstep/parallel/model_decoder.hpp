@@ -38,6 +38,8 @@ class ModelDecoder final : public Decoder {
   int64_t vocabulary() const override { return vocabulary_; }
   int slots() const override { return slots_; }
   std::span<const float> step(std::span<const Continuation> continuations) override;
+  // Empty in a pipeline, where only one stage knows.
+  std::span<const int32_t> attended() const override { return attended_; }
   bool on_any_rank(bool mine) override;
   void clear(int slot) override { cache_.clear(slot); }
   void copy(int from, int to) override { cache_.copy(from, to); }
@@ -49,6 +51,7 @@ class ModelDecoder final : public Decoder {
   int slots_;
   KeyValueCache cache_;
   std::vector<float> logits_;
+  std::vector<int32_t> attended_;
 };
 
 }  // namespace lockstep

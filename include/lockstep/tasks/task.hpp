@@ -48,6 +48,8 @@ class Dataset {
                         const std::string& prefix) const = 0;
   // Those of metric_names() that follow from the mean loss, and that score() leaves out.
   virtual Metrics metrics_of_loss(double /*loss*/) const { return {}; }
+  // And those that follow from the share of targets that were the model's likeliest token.
+  virtual Metrics metrics_of_accuracy(double /*share*/) const { return {}; }
   // What generated text is made from and scored against; null if the task has none.
   virtual const TextPairs* text_pairs() const { return nullptr; }
   // What reads the pixels, which batch() leaves out; null if the examples are not images.
