@@ -8,8 +8,18 @@
 
 namespace lockstep {
 
-Session::Session(std::FILE* log_file)
-    : world_(mpi_.world()), log_file_(world_.is_root() ? log_file : nullptr), log_(log_file_) {}
+Session::Session(std::FILE* log_file) : Session(std::shared_ptr<Supervisor>(), log_file) {}
+
+Session::Session(const std::vector<std::string>& /*arguments*/, std::FILE* log_file)
+    : Session(log_file) {}
+
+Session::Session(std::shared_ptr<Supervisor> supervisor, std::FILE* log_file)
+    : supervisor_(std::move(supervisor)),
+      world_(mpi_.world()),
+      log_file_(world_.is_root() ? log_file : nullptr),
+      log_(log_file_) {}
+
+Session::~Session() { phase_.name = "teardown"; }
 
 int Session::run(const std::function<void()>& job) {
   try {
@@ -21,7 +31,7 @@ int Session::run(const std::function<void()>& job) {
       return exit_code_of(error);
     }
     mpi_.abort_job(fmt::format("rank {} on {} failed in {} at step {}: {}", world_.rank(),
-                               host_name(), phase_.name, phase_.step, error.what()),
+                               host_name(), phase_.name.load(), phase_.step.load(), error.what()),
                    exit_code_of(error), [&] {
                      if (collectives_) collectives_->abort();
                    });

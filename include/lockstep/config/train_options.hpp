@@ -104,6 +104,7 @@ struct TrainOptions {
   BestModelOptions best;
   TextEvaluationOptions text_evaluation;
   double label_smoothing = 0;
+  double stall_timeout = 300;  // In seconds; 0 lets a silent job go on.
 
   Interval logging{.strategy = Strategy::steps};
   Interval evaluation;

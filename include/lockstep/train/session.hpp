@@ -1,10 +1,12 @@
-// A rank's life: MPI, threads, Kokkos and the device, started in that order and ended in reverse.
+// A rank's life: the watchdog, MPI, threads, Kokkos and the device, started in that order and ended
+// in reverse.
 #pragma once
 
 #include <functional>
 #include <optional>
 
 #include "lockstep/base/log.hpp"
+#include "lockstep/base/phase.hpp"
 #include "lockstep/comm/mpi_runtime.hpp"
 #include "lockstep/config/train_options.hpp"
 #include "lockstep/device/kokkos_tools.hpp"
@@ -13,12 +15,8 @@
 namespace lockstep {
 
 class RunObserver;
-
-// What a run is doing, for the message if it fails.
-struct Phase {
-  const char* name = "start-up";
-  int64_t step = 0;
-};
+class Supervisor;
+class SupervisorLink;
 
 // All that a run needs from its session. Its ranks need not be the whole world.
 struct RunContext {
@@ -33,6 +31,10 @@ struct RunContext {
 class Session {
  public:
   explicit Session(std::FILE* log_file = stdout);
+  // For a command, whose process is killed if it is still there long after its Session. A
+  // --stall_timeout among the `arguments` holds from before MPI starts.
+  explicit Session(const std::vector<std::string>& arguments, std::FILE* log_file = stdout);
+  ~Session();
 
   // Runs `job` and returns the exit code, on every rank. After an AgreedError the ranks finalize
   // together; any other error is known to one rank only, which aborts the whole job.
@@ -43,11 +45,15 @@ class Session {
   RunContext start(const TrainOptions& options);
 
  private:
+  Session(std::shared_ptr<Supervisor> supervisor, std::FILE* log_file);
+
+  std::shared_ptr<Supervisor> supervisor_;
   MpiRuntime mpi_;
   Communicator world_;
   std::FILE* log_file_;  // Null on all ranks but the root.
   Log log_;
-  Phase phase_;
+  Phase& phase_ = this_ranks_phase();  // Runs of a sweep must use this one too.
+  std::shared_ptr<SupervisorLink> link_;
   std::optional<KokkosRuntime> kokkos_;
   std::unique_ptr<Stream> stream_;
   std::unique_ptr<Launcher> launcher_;
