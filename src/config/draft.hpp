@@ -49,7 +49,9 @@ void add_hub_options(OptionTable& table, HubOptions& hub);
 void add_device_options(OptionTable& table, Draft& draft);
 void settle_places(Draft& draft);
 // The sections of --help.
-std::string help_of(const OptionTable& table);
+std::string help_of(const OptionTable& table, const std::string& dashes = "--");
+// The tables of a reference page.
+std::string reference_of(const OptionTable& table, const std::string& dashes = "--");
 
 // The part of train's table that is Trainer's alone: options without effect, and refused ones.
 void add_foreign_options(OptionTable& table);

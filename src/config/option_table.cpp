@@ -76,6 +76,19 @@ void OptionTable::next_edition(std::initializer_list<std::string_view> names) {
   }
 }
 
+std::optional<Option> OptionTable::take(std::string_view name) {
+  const auto found = std::ranges::find(options_, name, &Option::name);
+  if (found == options_.end()) return std::nullopt;
+  Option option = std::move(*found);
+  options_.erase(found);
+  return option;
+}
+
+Option& OptionTable::put(Option option) {
+  option.section = section_;
+  return options_.emplace_back(std::move(option));
+}
+
 Option& OptionTable::add_marked(std::string_view name, Standing standing, const char* why) {
   Form form = Form::one;
   if (name.ends_with('?')) form = Form::boolean;

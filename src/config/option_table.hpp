@@ -92,6 +92,10 @@ class OptionTable {
   void refused(std::initializer_list<std::string_view> names, const char* neutral, const char* why);
   // These came after all that have not been named so, and leave them their abbreviations.
   void next_edition(std::initializer_list<std::string_view> names);
+  // For a dialect: takes the option of that name out of the table, if there is one.
+  std::optional<Option> take(std::string_view name);
+  // Puts it back, in the current section.
+  Option& put(Option option);
   Option& last() { return options_.back(); }
 
   const std::vector<Option>& options() const { return options_; }

@@ -37,8 +37,8 @@ lr_scheduler_kwargs: {min_lr: 1e-6}
 ```
 )";
 
-std::string signature(const Option& option) {
-  return "--" + option.name + (option.value_name.empty() ? "" : " " + option.value_name);
+std::string signature(const Option& option, const std::string& dashes) {
+  return dashes + option.name + (option.value_name.empty() ? "" : " " + option.value_name);
 }
 
 std::string wrapped(const std::string& text, size_t indent) {
@@ -65,7 +65,7 @@ std::string code(std::string_view text) {
 }
 
 // Neighbours with the same reason share a row.
-std::string rows_by_reason(const OptionTable& table, Standing standing) {
+std::string rows_by_reason(const OptionTable& table, Standing standing, const std::string& dashes) {
   std::vector<std::pair<std::string, std::string>> rows;
   for (const Option& option : table.options()) {
     if (option.standing != standing) continue;
@@ -73,8 +73,8 @@ std::string rows_by_reason(const OptionTable& table, Standing standing) {
     if (standing == Standing::refused) {
       rest = fmt::format("{} | {}", code(option.fallback.empty() ? "None" : option.fallback), rest);
     }
-    std::string names = code("--" + option.name);
-    for (const std::string& name : option.other_names) names += ", " + code("--" + name);
+    std::string names = code(dashes + option.name);
+    for (const std::string& name : option.other_names) names += ", " + code(dashes + name);
     if (!rows.empty() && rows.back().second == rest) {
       rows.back().first += ", " + names;
     } else {
@@ -88,7 +88,7 @@ std::string rows_by_reason(const OptionTable& table, Standing standing) {
 
 }  // namespace
 
-std::string help_of(const OptionTable& table) {
+std::string help_of(const OptionTable& table, const std::string& dashes) {
   constexpr size_t indent = 36;
   std::string text;
   std::string section;
@@ -98,8 +98,9 @@ std::string help_of(const OptionTable& table) {
     section = option.section;
     std::string help = option.help;
     if (!option.fallback.empty()) help += fmt::format(" Default: {}.", option.fallback);
-    for (const std::string& name : option.other_names) help += fmt::format(" Also --{}.", name);
-    std::string head = "  " + signature(option);
+    for (const std::string& name : option.other_names)
+      help += fmt::format(" Also {}{}.", dashes, name);
+    std::string head = "  " + signature(option, dashes);
     head += head.size() < indent ? std::string(indent - head.size(), ' ')
                                  : "\n" + std::string(indent, ' ');
     text += head + wrapped(help, indent);
@@ -118,12 +119,16 @@ std::string train_help() {
 
 std::string train_reference() {
   Draft defaults;
-  const OptionTable table = train_table(defaults);
-  std::string text = fmt::format(
-      "# Options of `lockstep train`\n\n"
-      "<!-- Made by: build/bin/lockstep train --help=markdown > docs/options.md -->\n\n"
-      "```\n{}\n```\n\n{}",
-      usage, syntax);
+  return fmt::format(
+             "# Options of `lockstep train`\n\n"
+             "<!-- Made by: build/bin/lockstep train --help=markdown > docs/options.md -->\n\n"
+             "```\n{}\n```\n\n{}",
+             usage, syntax) +
+         reference_of(train_table(defaults));
+}
+
+std::string reference_of(const OptionTable& table, const std::string& dashes) {
+  std::string text;
   std::string section;
   for (const Option& option : table.options()) {
     if (option.standing != Standing::honoured) continue;
@@ -133,19 +138,21 @@ std::string train_reference() {
     }
     section = option.section;
     std::string help = option.help;
-    for (const std::string& name : option.other_names) help += fmt::format(" Also `--{}`.", name);
-    text += fmt::format("| {} | {} | {} |\n", code(signature(option)), code(option.fallback), help);
+    for (const std::string& name : option.other_names)
+      help += fmt::format(" Also `{}{}`.", dashes, name);
+    text += fmt::format("| {} | {} | {} |\n", code(signature(option, dashes)),
+                        code(option.fallback), help);
   }
   text +=
       "\n## Options without effect\n\n"
       "These are accepted, and the start-up summary names those that were given.\n\n"
       "| Options | Why |\n|---|---|\n";
-  text += rows_by_reason(table, Standing::no_effect);
+  text += rows_by_reason(table, Standing::no_effect, dashes);
   text +=
       "\n## Refused options\n\n"
       "Any value but the accepted one ends the run with exit code 2, as an unknown option does.\n\n"
       "| Options | Accepted | Why |\n|---|---|---|\n";
-  return text + rows_by_reason(table, Standing::refused);
+  return text + rows_by_reason(table, Standing::refused, dashes);
 }
 
 }  // namespace lockstep

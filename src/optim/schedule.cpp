@@ -17,6 +17,39 @@ bool is_deepspeed(ScheduleKind kind) {
          kind == deepspeed_warmup_cosine;
 }
 
+bool is_opennmt(ScheduleKind kind) { return kind >= opennmt_stepwise; }
+
+bool decays_stepwise(ScheduleKind kind) {
+  return kind == opennmt_stepwise || kind == opennmt_noam_stepwise;
+}
+
+// Steps count from 1 here.
+double opennmt_share(const ScheduleOptions& options, int64_t step) {
+  const auto now = static_cast<double>(step);
+  const double warmup = options.warmup_steps;
+  if (options.kind == opennmt_rsqrt) return 1 / std::sqrt(std::max(now, warmup));
+  double share = 1;
+  if (options.kind != opennmt_stepwise) {
+    share = std::min(1 / std::sqrt(now), now * std::pow(warmup, -1.5)) /
+            std::sqrt(static_cast<double>(options.model_size));
+  }
+  if (!decays_stepwise(options.kind)) return share;
+  const auto& [factor, start, every] = options.stepwise;
+  const int64_t decays = std::max<int64_t>(step - start + every, 0) / every;
+  return share * std::pow(factor, decays);
+}
+
+std::string describe_opennmt(const ScheduleOptions& options) {
+  std::string text = fmt::format("{}", options.learning_rate);
+  if (options.kind != opennmt_stepwise) {
+    text += fmt::format(" x {} with {} warm-up steps", name_of(options.kind), options.warmup_steps);
+  }
+  if (!decays_stepwise(options.kind) || options.stepwise.factor == 1) return text;
+  const auto& [factor, start, every] = options.stepwise;
+  return text + fmt::format(", times {} at step {} and then every {}", factor, format_count(start),
+                            counted(every, "step"));
+}
+
 double fraction(int64_t part, int64_t whole) {
   return static_cast<double>(part) / static_cast<double>(std::max<int64_t>(1, whole));
 }
@@ -90,6 +123,14 @@ std::string_view name_of(ScheduleKind kind) {
       return "WarmupDecayLR";
     case deepspeed_warmup_cosine:
       return "WarmupCosineLR";
+    case opennmt_stepwise:
+      return "stepwise";
+    case opennmt_noam:
+      return "noam";
+    case opennmt_noam_stepwise:
+      return "noamwd";
+    case opennmt_rsqrt:
+      return "rsqrt";
   }
   return {};
 }
@@ -116,6 +157,9 @@ Schedule::Schedule(const ScheduleOptions& options, int64_t total_steps)
 }
 
 double Schedule::rate(int64_t updates_done) const {
+  if (is_opennmt(options_.kind)) {
+    return options_.learning_rate * opennmt_share(options_, updates_done + 1);
+  }
   // DeepSpeed counts from -1, so its first two updates both have the lowest rate.
   if (is_deepspeed(options_.kind))
     return options_.learning_rate * deepspeed_share(updates_done - 1);
@@ -126,6 +170,7 @@ double Schedule::rate(int64_t updates_done) const {
 }
 
 std::string Schedule::describe() const {
+  if (is_opennmt(options_.kind)) return describe_opennmt(options_);
   const bool logarithmic =
       is_deepspeed(options_.kind) && options_.warmup_curve.value_or(Curve::log) == Curve::log;
   return fmt::format("{}, peak {}, {}{}", name_of(options_.kind), options_.learning_rate,

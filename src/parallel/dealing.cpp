@@ -45,6 +45,11 @@ std::vector<Ids> micro_batches_of(const Ids& mine, const Deal& deal) {
 
 }  // namespace
 
+Deal spread_thin(Deal deal, int64_t examples) {
+  deal.micro_batch_size = std::max<int64_t>(1, ceil_div(examples, deal.micro_batches * deal.ranks));
+  return deal;
+}
+
 std::vector<Ids> deal_examples(std::span<const int64_t> ids,
                                const std::function<int64_t(int64_t)>& cost_of, const Deal& deal) {
   return micro_batches_of(hands_of_ranks(ids, cost_of, deal)[deal.rank], deal);

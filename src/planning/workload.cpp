@@ -27,17 +27,27 @@ void widen_for_deal(BatchSize& largest, const Dataset& data, std::span<const int
 }
 
 // The longest sources together with the longest targets.
-BatchSize worst_possible(const Dataset& data, int64_t batch_size) {
-  const int64_t sequences = std::min(batch_size, data.size());
+BatchSize worst_possible(const Dataset& data, std::span<const int64_t> ids, int64_t batch_size) {
+  const int64_t sequences = std::min(batch_size, std::ssize(ids));
   const auto longest_together = [&](const auto& length_of) {
-    std::vector<int64_t> lengths(data.size());
-    for (int64_t id = 0; id < data.size(); ++id) lengths[id] = length_of(id);
+    std::vector<int64_t> lengths(ids.size());
+    std::ranges::transform(ids, lengths.begin(), length_of);
     std::ranges::nth_element(lengths, lengths.begin() + sequences, std::greater());
     return std::accumulate(lengths.begin(), lengths.begin() + sequences, int64_t{0});
   };
   return {sequences,
           longest_together([&](int64_t id) { return data.tokens(id) - data.target_tokens(id); }),
           longest_together([&](int64_t id) { return data.target_tokens(id); })};
+}
+
+BatchSize largest_token_batch(const Workload& workload, const Deal& deal) {
+  BatchSize largest;
+  for (int64_t step = 1; step <= workload.steps; ++step) {
+    const std::span<const int64_t> ids = workload.examples_of(step);
+    largest.widen_to(
+        worst_possible(*workload.train, ids, spread_thin(deal, std::ssize(ids)).micro_batch_size));
+  }
+  return largest;
 }
 
 bool reaches(const BatchSize& size, const BatchSize& bound) {
@@ -62,7 +72,10 @@ void BatchSize::widen_to(const BatchSize& other) {
 
 BatchSize largest_training_batch(const Workload& workload, const Deal& deal) {
   const Dataset& data = *workload.train;
-  const BatchSize bound = worst_possible(data, deal.micro_batch_size);
+  if (workload.in_tokens) return largest_token_batch(workload, deal);
+  std::vector<int64_t> all(data.size());
+  std::iota(all.begin(), all.end(), 0);
+  const BatchSize bound = worst_possible(data, all, deal.micro_batch_size);
   if (workload.steps > most_examples_dealt / workload.global_batch) return bound;
   BatchSize largest;
   for (int64_t step = 1; step <= workload.steps && !reaches(largest, bound); ++step) {

@@ -7,14 +7,15 @@
 namespace lockstep {
 
 // `adam` adds the weight decay to the gradient; `adamw` applies it to the weight.
-enum class OptimizerKind : uint8_t { adamw, adam, sgd };
+enum class OptimizerKind : uint8_t { adamw, adam, sgd, adagrad, adadelta };
 
 struct OptimizerOptions {
   OptimizerKind kind = OptimizerKind::adamw;
   double beta1 = 0.9;
-  double beta2 = 0.999;
+  double beta2 = 0.999;  // Also Adadelta's rho.
   double epsilon = 1e-8;
-  double momentum = 0;  // SGD only
+  double momentum = 0;             // SGD only
+  double initial_accumulator = 0;  // Adagrad only
   double weight_decay = 0;
   // Trainer spares biases and norms; a DeepSpeed optimizer block does not.
   bool decay_all_parameters = false;
@@ -44,10 +45,21 @@ enum class ScheduleKind : uint8_t {
   deepspeed_warmup,
   deepspeed_warmup_decay,
   deepspeed_warmup_cosine,
+  opennmt_stepwise,
+  opennmt_noam,
+  opennmt_noam_stepwise,
+  opennmt_rsqrt,
 };
 
 // The shape of a rise or a fall.
 enum class Curve : uint8_t { linear, cosine, one_minus_sqrt, log };
+
+// The rate is multiplied by `factor` at step `start`, and again every `every` steps.
+struct StepwiseDecay {
+  double factor = 0.5;
+  int64_t start = 50000;
+  int64_t every = 10000;
+};
 
 // What is left unset takes the default of the schedule's kind.
 struct ScheduleOptions {
@@ -70,6 +82,9 @@ struct ScheduleOptions {
   // Numbers from a DeepSpeed config that can be checked only once the run's length is known.
   std::optional<int64_t> stated_total_steps;
   std::optional<int64_t> stated_warmup_steps;
+
+  StepwiseDecay stepwise;
+  int64_t model_size = 1;  // noam divides by its root.
 };
 
 }  // namespace lockstep

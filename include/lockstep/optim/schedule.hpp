@@ -1,4 +1,4 @@
-// The learning rate of each update, as Trainer's and DeepSpeed's schedules give it.
+// The learning rate of each update, as Trainer's, DeepSpeed's and OpenNMT's schedules give it.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace lockstep {
 
-// The name that Trainer or DeepSpeed has for it.
+// The name that Trainer, DeepSpeed or OpenNMT has for it.
 std::string_view name_of(ScheduleKind kind);
 
 // A function of the step alone, so a checkpoint holds nothing of it.

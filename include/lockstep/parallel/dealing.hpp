@@ -15,6 +15,9 @@ struct Deal {
   int64_t micro_batches = 1;  // The same on every rank; some may be empty.
 };
 
+// The same deal with micro-batches so small that `examples` need them all.
+Deal spread_thin(Deal deal, int64_t examples);
+
 // This rank's micro-batches of example ids. The ranks' micro-batches must have room for all ids.
 std::vector<std::vector<int64_t>> deal_examples(std::span<const int64_t> ids,
                                                 const std::function<int64_t(int64_t)>& cost_of,

@@ -18,6 +18,9 @@ struct Workload {
   std::vector<const Dataset*> evaluated;
   // If set, the decoder that evaluating a split in batches of that size needs, if it needs one.
   std::function<std::optional<DecoderSize>(const Dataset&, int64_t batch)> decoder;
+  // If batches are sized in tokens. `global_batch` is then the most examples in one, each is spread
+  // thin, and steps beyond `steps` repeat the lengths of earlier ones.
+  bool in_tokens = false;
 };
 
 // Since nothing is padded, these totals decide a batch's memory.

@@ -25,6 +25,20 @@ struct BestModel {
 // What makes two commands the same run, by the words that a message uses for each.
 using RunSettings = std::map<std::string, std::string>;
 
+// Sums over the target tokens of some steps.
+struct TokenTally {
+  int64_t targets = 0;
+  double loss = 0;
+  double correct = 0;
+};
+
+// What OpenNMT's early stopping remembers. Both counts are of evaluations since the best one.
+struct JointBest {
+  std::map<std::string, double> metrics;
+  int64_t worse = 0;    // In all the metrics.
+  int64_t stalled = 0;  // Neither better nor worse in all.
+};
+
 struct RunState {
   std::string run_id;
   RunSettings settings;
@@ -40,6 +54,9 @@ struct RunState {
   std::vector<LogEntry> history;
   std::optional<LossScale> loss_scale;  // In f16 only.
   int64_t skipped_steps = 0;            // Their gradients overflowed, and nothing was updated.
+  TokenTally unlogged_tokens;
+  JointBest joint_best;
+  int64_t inherited_updates = 0;  // Made by the model before this run's optimizer state began.
 
   int64_t updates() const { return step - skipped_steps; }
 
