@@ -1,10 +1,25 @@
 #include "option_table.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "lockstep/base/error.hpp"
 
 namespace lockstep {
+namespace {
+
+template <class Value>
+std::string text_of(const std::optional<Value>& value) {
+  return value ? fmt::to_string(*value) : "";
+}
+
+}  // namespace
+
+Option& OptionTable::shows(std::function<std::string()> current) {
+  last().current = std::move(current);
+  return last();
+}
 
 Option& OptionTable::custom(const char* name, std::string value_name, std::string fallback,
                             std::string help, Option::Apply apply) {
@@ -23,50 +38,53 @@ Option& OptionTable::add(const char* name, bool& target, const char* help) {
   custom(name, "", target ? "true" : "", help,
          [&target](const Setting& setting) { target = setting.boolean(); });
   last().form = Form::boolean;
-  return last();
+  return shows([&target] { return fmt::to_string(target); });
 }
 
 Option& OptionTable::add(const char* name, std::optional<bool>& target, const char* help) {
   custom(name, "BOOL", "", help, [&target](const Setting& setting) { target = setting.boolean(); });
   last().form = Form::boolean;
-  return last();
+  return shows([&target] { return text_of(target); });
 }
 
 Option& OptionTable::add(const char* name, int64_t& target, Bounds bounds, const char* help) {
   custom(name, "N", std::to_string(target), help,
          [&target, bounds](const Setting& setting) { target = setting.integer(bounds); });
   last().takes_none = target == 0;
-  return last();
+  return shows([&target] { return fmt::to_string(target); });
 }
 
 Option& OptionTable::add(const char* name, std::optional<int64_t>& target, Bounds bounds,
                          const char* help) {
-  return custom(name, "N", "", help,
-                [&target, bounds](const Setting& setting) { target = setting.integer(bounds); });
+  custom(name, "N", "", help,
+         [&target, bounds](const Setting& setting) { target = setting.integer(bounds); });
+  return shows([&target] { return text_of(target); });
 }
 
 Option& OptionTable::add(const char* name, double& target, Bounds bounds, const char* help) {
   custom(name, "X", fmt::format("{}", target), help,
          [&target, bounds](const Setting& setting) { target = setting.real(bounds); });
   last().takes_none = target == 0;
-  return last();
+  return shows([&target] { return fmt::to_string(target); });
 }
 
 Option& OptionTable::text(const char* name, std::string& target, const char* help) {
-  return custom(name, "TEXT", target, help,
-                [&target](const Setting& setting) { target = setting.text(); });
+  custom(name, "TEXT", target, help,
+         [&target](const Setting& setting) { target = setting.text(); });
+  return shows([&target] { return target; });
 }
 
 Option& OptionTable::path(const char* name, std::string& target, const char* help) {
-  return custom(name, "PATH", target, help,
-                [&target](const Setting& setting) { target = setting.path(); });
+  custom(name, "PATH", target, help,
+         [&target](const Setting& setting) { target = setting.path(); });
+  return shows([&target] { return target; });
 }
 
 Option& OptionTable::list(const char* name, std::vector<std::string>& target, const char* help) {
   custom(name, "NAME...", "", help,
          [&target](const Setting& setting) { target = setting.items(); });
   last().form = Form::list;
-  return last();
+  return shows([&target] { return fmt::to_string(fmt::join(target, ",")); });
 }
 
 void OptionTable::next_edition(std::initializer_list<std::string_view> names) {

@@ -36,6 +36,7 @@ struct Option {
   std::vector<std::string> tasks;  // Those that read it; empty if all do.
   int edition = 0;                 // Of the options that share a prefix, the earliest has it.
   Apply apply;
+  std::function<std::string()> current;  // The variable's value now; null for a custom option.
 
   Option& also(std::string other_name) {
     other_names.push_back(std::move(other_name));
@@ -80,10 +81,11 @@ class OptionTable {
                  const char* help) {
     std::string value_name;
     for (const std::string& word : words) value_name += (value_name.empty() ? "" : "|") + word;
-    return custom(name, value_name, words[static_cast<size_t>(target)], help,
-                  [&target, words](const Setting& setting) {
-                    target = static_cast<Enum>(setting.choice(words));
-                  });
+    custom(name, value_name, words[static_cast<size_t>(target)], help,
+           [&target, words](const Setting& setting) {
+             target = static_cast<Enum>(setting.choice(words));
+           });
+    return shows([&target, words] { return words[static_cast<size_t>(target)]; });
   }
 
   // Each name is a flag's, then "?" if it is a boolean or "*" if it takes a list.
@@ -115,6 +117,7 @@ class OptionTable {
   void apply(const Given& given, std::vector<std::string>& notes) const;
 
  private:
+  Option& shows(std::function<std::string()> current);
   Option& add_marked(std::string_view name, Standing standing, const char* why);
 
   std::vector<Option> options_;
