@@ -83,6 +83,9 @@ void settle_seq2seq(Draft& draft);
 void add_image_options(OptionTable& table, TrainOptions& options);
 void settle_images(Draft& draft);
 
+// The flags that stop a run in time, and --background_save.
+void add_stopping_options(OptionTable& table, TrainOptions& options);
+
 // Merges the config that --deepspeed gives into the flags.
 void merge_deepspeed(const Setting& config, int ranks, Draft& draft);
 

@@ -71,6 +71,14 @@ struct OutputOptions {
   int64_t keep_optimizer_last = 0;  // Older checkpoints lose their optimizer state; 0 keeps all.
   // Of the final model and of model-only checkpoints. One that can be resumed keeps f32.
   DType save_dtype = DType::f32;
+  bool background_save = true;  // When memory allows.
+};
+
+// Times are in seconds.
+struct StopOptions {
+  double max_time = 0;  // From the start of the process; 0 is no limit.
+  double margin = 60;   // To be left of the allocation after the last save.
+  std::string folder;   // Where the stop file is looked for; output_dir if empty.
 };
 
 enum class DeviceChoice : uint8_t { automatic, cpu, cuda };
@@ -112,6 +120,7 @@ struct TrainOptions {
   bool logging_first_step = false;
   bool eval_on_start = false;
   double eval_delay = 0;  // In steps or epochs, as the strategy is.
+  StopOptions stop;
 
   // For the start-up summary: one line for each option without effect, and for each case where
   // one source overrides another.

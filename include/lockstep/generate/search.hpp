@@ -42,6 +42,7 @@ struct SearchSettings {
   // The most tokens that a slot can hold. A sequence's last token is never put there.
   int64_t capacity = std::numeric_limits<int32_t>::max();
   std::function<void(int64_t)> on_progress;  // Is told how many prompts are done, if set.
+  std::function<void()> before_step;         // Called on all ranks alike, if set. It may throw.
 };
 
 // Collective, and ranks may have any number of prompts, or none. Each prompt takes num_beams of the

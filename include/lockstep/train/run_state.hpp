@@ -39,6 +39,12 @@ struct JointBest {
   int64_t stalled = 0;  // Neither better nor worse in all.
 };
 
+// A checkpoint that holds more than the flags ask for, because the run was stopped there.
+struct StopCheckpoint {
+  int64_t step = 0;
+  bool is_wanted = false;  // The flags ask for its model.
+};
+
 struct RunState {
   std::string run_id;
   RunSettings settings;
@@ -57,6 +63,10 @@ struct RunState {
   TokenTally unlogged_tokens;
   JointBest joint_best;
   int64_t inherited_updates = 0;  // Made by the model before this run's optimizer state began.
+  bool owes_evaluation = false;         // The run was stopped during this step's.
+  std::vector<StopCheckpoint> stop_checkpoints;
+  std::string job_id;        // Of the Slurm job that last ran it.
+  std::string resumed_from;  // The checkpoint that --resume_from_checkpoint named, if any.
 
   int64_t updates() const { return step - skipped_steps; }
 

@@ -15,6 +15,7 @@
 namespace lockstep {
 
 class RunObserver;
+class StopCheck;
 class Supervisor;
 class SupervisorLink;
 
@@ -26,6 +27,7 @@ struct RunContext {
   std::string hardware;  // For the start-up summary.
   RunObserver* observer = nullptr;
   int neighbours = 0;  // Ranks of other runs that share this node's memory.
+  StopCheck* stop = nullptr;  // Set by the job; evaluation consults it.
 };
 
 class Session {
