@@ -63,7 +63,7 @@ struct RunState {
   TokenTally unlogged_tokens;
   JointBest joint_best;
   int64_t inherited_updates = 0;  // Made by the model before this run's optimizer state began.
-  bool owes_evaluation = false;         // The run was stopped during this step's.
+  bool owes_evaluation = false;   // The run was stopped during this step's.
   std::vector<StopCheckpoint> stop_checkpoints;
   std::string job_id;        // Of the Slurm job that last ran it.
   std::string resumed_from;  // The checkpoint that --resume_from_checkpoint named, if any.

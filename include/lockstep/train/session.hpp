@@ -26,7 +26,7 @@ struct RunContext {
   Phase& phase;
   std::string hardware;  // For the start-up summary.
   RunObserver* observer = nullptr;
-  int neighbours = 0;  // Ranks of other runs that share this node's memory.
+  int neighbours = 0;         // Ranks of other runs that share this node's memory.
   StopCheck* stop = nullptr;  // Set by the job; evaluation consults it.
 };
 
