@@ -12,9 +12,25 @@ namespace {
 
 float narrow(double value) { return static_cast<float>(value); }
 
+std::string rule_of(const OptimizerOptions& o) {
+  switch (o.kind) {
+    case OptimizerKind::sgd:
+      return fmt::format("SGD, momentum {}", o.momentum);
+    case OptimizerKind::adagrad:
+      return fmt::format("Adagrad from {}, epsilon {}", o.initial_accumulator, o.epsilon);
+    case OptimizerKind::adadelta:
+      return fmt::format("Adadelta, rho {}, epsilon {}", o.beta2, o.epsilon);
+    default:
+      return fmt::format("Adam{}, betas {} and {}, epsilon {}",
+                         o.kind == OptimizerKind::adamw ? "W" : "", o.beta1, o.beta2, o.epsilon);
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> Optimizer::state_names() const {
+  if (options_.kind == OptimizerKind::adagrad) return {"sum"};
+  if (options_.kind == OptimizerKind::adadelta) return {"square_avg", "acc_delta"};
   if (options_.kind != OptimizerKind::sgd) return {"exp_avg", "exp_avg_sq"};
   if (options_.momentum != 0) return {"momentum_buffer"};
   return {};
@@ -26,13 +42,8 @@ bool Optimizer::decays(bool by_default) const {
 
 std::string Optimizer::describe() const {
   const OptimizerOptions& o = options_;
-  const std::string rule =
-      o.kind == OptimizerKind::sgd
-          ? fmt::format("SGD, momentum {}", o.momentum)
-          : fmt::format("Adam{}, betas {} and {}, epsilon {}",
-                        o.kind == OptimizerKind::adamw ? "W" : "", o.beta1, o.beta2, o.epsilon);
   return fmt::format(
-      "{}, weight decay {}, {}", rule, o.weight_decay,
+      "{}, weight decay {}, {}", rule_of(o), o.weight_decay,
       o.max_grad_norm > 0 ? fmt::format("clipping at {}", o.max_grad_norm) : "no clipping");
 }
 
@@ -51,6 +62,31 @@ void Optimizer::update(Launcher& launcher, const UpdateRange& range, const Updat
                                .decay = narrow(decay),
                                .momentum = narrow(o.momentum),
                                .rate = narrow(step.rate)}});
+    return;
+  }
+  if (o.kind == OptimizerKind::adagrad) {
+    launcher.launch({AdagradUpdate{.count = range.weights.count(),
+                                   .weights = range.weights.as<float>(),
+                                   .gradients = range.gradients.as<float>(),
+                                   .sums = range.states[0].as<float>(),
+                                   .clip = narrow(clip),
+                                   .decay = narrow(decay),
+                                   .initial_sum = narrow(o.initial_accumulator),
+                                   .rate = narrow(step.rate),
+                                   .epsilon = narrow(o.epsilon)}});
+    return;
+  }
+  if (o.kind == OptimizerKind::adadelta) {
+    launcher.launch({AdadeltaUpdate{.count = range.weights.count(),
+                                    .weights = range.weights.as<float>(),
+                                    .gradients = range.gradients.as<float>(),
+                                    .squares = range.states[0].as<float>(),
+                                    .moves = range.states[1].as<float>(),
+                                    .clip = narrow(clip),
+                                    .decay = narrow(decay),
+                                    .rho = narrow(o.beta2),
+                                    .rate = narrow(step.rate),
+                                    .epsilon = narrow(o.epsilon)}});
     return;
   }
   const bool decoupled = o.kind == OptimizerKind::adamw;

@@ -169,6 +169,12 @@ class Examples {
   SgdUpdate make(Of<SgdUpdate>) {
     return {count, any(), any(), optional<float>(), 0.5F, 0.1F, 0.9F, 0.3F};
   }
+  AdagradUpdate make(Of<AdagradUpdate>) {
+    return {count, any(), any(), positive(count), 0.5F, 0.1F, option_ ? 0.1F : 0, 0.3F, 1e-10F};
+  }
+  AdadeltaUpdate make(Of<AdadeltaUpdate>) {
+    return {count, any(), any(), positive(count), positive(count), 0.5F, 0.1F, 0.9F, 0.3F, 1e-6F};
+  }
   Accumulate make(Of<Accumulate>) { return {count, any(), any()}; }
   template <class T>
   Narrow<T> make(Of<Narrow<T>>) {

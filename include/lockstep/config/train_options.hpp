@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,6 +16,8 @@
 #include "lockstep/tasks/options.hpp"
 
 namespace lockstep {
+
+struct OpenNmtOptions;
 
 struct ModelOptions {
   std::string model_name_or_path;  // Empty with a config_name: start from random weights.
@@ -40,6 +43,13 @@ struct BatchOptions {
   int64_t max_steps = -1;
   bool drop_last = false;
   bool shuffle = true;
+  // If either is set, a batch holds examples of like length, from a sorted pool of that many.
+  int64_t pool_batches = 0;
+  int64_t pool_examples = 0;
+  bool in_tokens = false;        // With pools: what a training batch's size counts.
+  bool loss_by_example = false;  // The summed loss is divided by the examples, not their targets.
+
+  bool has_pools() const { return pool_batches > 0 || pool_examples > 0; }
 };
 
 struct BestModelOptions {
@@ -48,6 +58,8 @@ struct BestModelOptions {
   bool greater_is_better = false;
   int64_t early_stopping_patience = 0;  // 0 turns early stopping off
   double early_stopping_threshold = 0;
+  // OpenNMT's rule: a model is best if it improves all of these. `metric` is the first.
+  std::vector<std::string> joint_metrics;
 };
 
 // Evaluation by the text that a sequence-to-sequence model generates.
@@ -112,7 +124,8 @@ struct TrainOptions {
   BestModelOptions best;
   TextEvaluationOptions text_evaluation;
   double label_smoothing = 0;
-  double stall_timeout = 300;  // In seconds; 0 lets a silent job go on.
+  std::shared_ptr<const OpenNmtOptions> opennmt;  // Null unless the flags are OpenNMT's.
+  double stall_timeout = 300;                     // In seconds; 0 lets a silent job go on.
 
   Interval logging{.strategy = Strategy::steps};
   Interval evaluation;

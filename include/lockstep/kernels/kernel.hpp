@@ -32,8 +32,9 @@ namespace lockstep {
 
 template <template <class> class... Typed>
 using KernelList =
-    std::variant<AddPartials, AddLookupPieces, SumSquares, AdamUpdate, SgdUpdate, Accumulate,
-                 RotaryTable, SumSequences, Typed<float>..., Typed<BFloat16>..., Typed<Float16>...>;
+    std::variant<AddPartials, AddLookupPieces, SumSquares, AdamUpdate, SgdUpdate, AdagradUpdate,
+                 AdadeltaUpdate, Accumulate, RotaryTable, SumSequences, Typed<float>...,
+                 Typed<BFloat16>..., Typed<Float16>...>;
 
 struct Kernel {
   KernelList<ApplyDropout, BiasActivation, MultiplyInPlace, PartialColumnSums, NormForward,

@@ -79,4 +79,51 @@ struct SgdUpdate {
   }
 };
 
+// torch.optim.Adagrad. The sums leave out their initial value, so that all state starts at zero.
+struct AdagradUpdate {
+  static constexpr const char* label = "adagrad_update";
+  int64_t count;
+  float* weights;
+  float* gradients;
+  float* sums;
+  float clip;
+  float decay;
+  float initial_sum;
+  float rate;
+  float epsilon;
+
+  LOCKSTEP_PORTABLE void operator()(int64_t i) const {
+    const float gradient = (gradients[i] * clip) + (decay * weights[i]);
+    const float sum = sums[i] + (gradient * gradient);
+    weights[i] -= rate * gradient / (std::sqrt(initial_sum + sum) + epsilon);
+    sums[i] = flush_tiny(sum);
+    gradients[i] = 0;
+  }
+};
+
+// torch.optim.Adadelta.
+struct AdadeltaUpdate {
+  static constexpr const char* label = "adadelta_update";
+  int64_t count;
+  float* weights;
+  float* gradients;
+  float* squares;  // The running mean of the squared gradients,
+  float* moves;    // and that of the squared updates.
+  float clip;
+  float decay;
+  float rho;
+  float rate;
+  float epsilon;
+
+  LOCKSTEP_PORTABLE void operator()(int64_t i) const {
+    const float gradient = (gradients[i] * clip) + (decay * weights[i]);
+    const float square = (rho * squares[i]) + ((1 - rho) * gradient * gradient);
+    const float move = gradient * std::sqrt((moves[i] + epsilon) / (square + epsilon));
+    weights[i] -= rate * move;
+    squares[i] = flush_tiny(square);
+    moves[i] = flush_tiny((rho * moves[i]) + ((1 - rho) * move * move));
+    gradients[i] = 0;
+  }
+};
+
 }  // namespace lockstep

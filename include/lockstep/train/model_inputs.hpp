@@ -8,6 +8,7 @@
 namespace lockstep {
 
 struct ImageProcessor;
+struct TranslatorInputs;
 
 // Where the first weights come from, by names as --model_name_or_path takes them.
 struct WeightOrigins {
@@ -23,6 +24,7 @@ struct ModelInputs {
   WeightOrigins origins;
   TuningOptions tuning;                                   // From the flags, or from the adapter.
   std::shared_ptr<const ImageProcessor> image_processor;  // Null for a model of text.
+  std::shared_ptr<const TranslatorInputs> translator;     // If set, it too replaces the tokenizer.
 };
 
 // Both are collective; the root alone downloads.
