@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <charconv>
-#include <chrono>
 
-#include "hdf5_format.hpp"
 #include "lockstep/checkpoint/file_roles.hpp"
 #include "manifest.hpp"
+#include "pending_checkpoint.hpp"
 #include "staging.hpp"
 
 namespace lockstep {
@@ -22,53 +21,6 @@ std::optional<int64_t> step_in_name(const std::string& name) {
   return step >= 0 && checkpoint_folder({}, step) == name ? std::optional(step) : std::nullopt;
 }
 
-// This run's, or a Lockstep checkpoint so damaged that it is nobody's. In doubt, it is kept.
-bool may_replace(const fs::path& folder, const CheckpointContents& contents) {
-  try {
-    if (!is_present(folder / manifest_file_name)) {
-      return is_present(folder / model_file_name) || entries_of(folder).empty();
-    }
-    const Manifest manifest = read_manifest(folder);
-    return manifest.run_id == contents.run_id && manifest.step == contents.step;
-  } catch (const DamagedManifest&) {
-    return true;
-  } catch (const InputError&) {
-    return false;
-  }
-}
-
-fs::path unused_name_aside(const fs::path& folder) {
-  const fs::path first = folder.parent_path() / ("other-run-" + folder.filename().string());
-  fs::path name = first;
-  for (int number = 2; is_present(name); ++number) {
-    name = fmt::format("{}.{}", first.string(), number);
-  }
-  return name;
-}
-
-// The manifest is made from what is on disk, which also shows that the tensor files can be opened.
-void write_small_files(const fs::path& folder, const CheckpointContents& contents) {
-  const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
-  Manifest manifest{.run_id = contents.run_id,
-                    .step = contents.step,
-                    .written = now.count(),
-                    .has_optimizer = contents.optimizer.has_value()};
-  manifest.files.push_back(list_file(folder / model_file_name));
-  if (contents.optimizer) manifest.files.push_back(list_file(folder / optimizer_file_name));
-  for (const auto& [name, text] : contents.files) {
-    if (name.find('/') != std::string::npos || is_tensor_file_name(name) ||
-        name == manifest_file_name || is_present(folder / name)) {
-      throw RunError("a checkpoint cannot take a file named '{}': the name is a path, or is taken",
-                     name);
-    }
-    File file = File::create(folder / name);
-    file.write_at(0, text.data(), text.size());
-    file.sync_and_close();
-    manifest.files.push_back(list_file(folder / name));
-  }
-  write_manifest(folder, manifest);  // Also syncs the folder.
-}
-
 }  // namespace
 
 fs::path checkpoint_folder(const fs::path& output_dir, int64_t step) {
@@ -77,27 +29,11 @@ fs::path checkpoint_folder(const fs::path& output_dir, int64_t step) {
 
 SavedCheckpoint save_checkpoint(const Communicator& ranks, Stream& stream,
                                 const fs::path& output_dir, const CheckpointContents& contents) {
-  SavedCheckpoint saved{.folder = checkpoint_folder(output_dir, contents.step)};
-  with_staging(ranks, saved.folder, [&](const fs::path& staged) {
-    ranks.agree_on_root([&] {
-      make_folders(staged);
-      return "";
-    });
-    write_in_parallel(ranks, stream, staged / model_file_name, contents.model, lay_out_hdf5);
-    if (contents.optimizer) {
-      write_in_parallel(ranks, stream, staged / optimizer_file_name, *contents.optimizer,
-                        lay_out_hdf5);
-    }
-    const std::string aside = ranks.agree_on_root([&] {
-      write_small_files(staged, contents);
-      const fs::path keep_as =
-          may_replace(saved.folder, contents) ? fs::path() : unused_name_aside(saved.folder);
-      publish_folder(staged, saved.folder, keep_as);
-      return keep_as.string();
-    });
-    if (!aside.empty()) saved.moved_aside = aside;
+  PendingCheckpoint pending(ranks, output_dir, contents);
+  pending.write([&](std::span<ParallelWrite> files) {
+    for (ParallelWrite& file : files) file.write_shares(ranks, stream);
   });
-  return saved;
+  return pending.publish();
 }
 
 bool is_checkpoint(const fs::path& folder) {

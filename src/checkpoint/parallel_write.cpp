@@ -1,8 +1,6 @@
 #include "parallel_write.hpp"
 
-#include <bit>
 #include <cstring>
-#include <optional>
 #include <set>
 
 #include "crc.hpp"
@@ -12,18 +10,6 @@
 
 namespace lockstep {
 namespace {
-
-static_assert(std::endian::native == std::endian::little, "tensors are stored as they are held");
-
-constexpr int64_t piece_count = int64_t{1} << 22;  // Elements; 16 MiB of f32.
-
-// What a rank wrote of one tensor.
-struct Receipt {
-  int64_t first = 0;
-  int64_t count = 0;
-  uint32_t crc = 0;
-  uint32_t tensor = 0;  // Stands for its name, shape and type.
-};
 
 template <class T>
 std::string pack(const std::vector<T>& values) {
@@ -35,10 +21,6 @@ std::vector<T> unpack(const std::string& bytes) {
   std::vector<T> values(bytes.size() / sizeof(T));
   if (!values.empty()) std::memcpy(values.data(), bytes.data(), bytes.size());
   return values;
-}
-
-uint32_t identity_of(const TensorInfo& info) {
-  return crc_of(fmt::format("{} {} {}", info.name, format_shape(info.shape), name_of(info.dtype)));
 }
 
 // Opening, syncing and closing are collective and never throw, so that every rank reaches them.
@@ -79,37 +61,6 @@ class SharedFile {
   int code_ = MPI_SUCCESS;
 };
 
-// Brings a piece of a tensor to the host, in the type that is stored.
-class Stager {
- public:
-  explicit Stager(Stream& stream) : stream_(stream) {}
-
-  std::string_view bytes(Tensor piece, const TensorInfo& stored) {
-    if (piece.space != Space::host) {
-      const Tensor copy = view(copied_, piece.dtype, piece.count());
-      stream_.copy(piece, copy);
-      stream_.synchronize();
-      piece = copy;
-    }
-    if (piece.dtype != stored.dtype) {
-      const Tensor result = view(converted_, stored.dtype, piece.count());
-      convert_for_saving(stored.name, piece, result);
-      piece = result;
-    }
-    return {piece.as<char>(), piece.bytes()};
-  }
-
- private:
-  static Tensor view(std::vector<float>& memory, DType dtype, int64_t count) {
-    if (std::ssize(memory) < count) memory.resize(count);
-    return {memory.data(), dtype, Space::host, 1, count};
-  }
-
-  Stream& stream_;
-  std::vector<float> copied_;
-  std::vector<float> converted_;
-};
-
 void check_parts(std::span<const TensorPart> parts, size_t root_count) {
   if (parts.size() != root_count) {
     throw RunError("this rank saves {} tensors, but rank 0 saves {}", parts.size(), root_count);
@@ -126,30 +77,6 @@ void check_parts(std::span<const TensorPart> parts, size_t root_count) {
                      first + values.count(), info.name, format_shape(info.shape));
     }
   }
-}
-
-std::vector<Receipt> write_parts(SharedFile& shared, File& file, Stream& stream,
-                                 std::span<const TensorPart> parts,
-                                 std::span<const int64_t> offsets) {
-  stream.synchronize();
-  Stager stager(stream);
-  std::vector<Receipt> receipts;
-  receipts.reserve(parts.size());
-  for (size_t i = 0; i < parts.size(); ++i) {
-    const auto& [info, first, values] = parts[i];
-    Receipt receipt{.first = first, .count = values.count(), .tensor = identity_of(info)};
-    int64_t offset = offsets[i] + (first * static_cast<int64_t>(size_of(info.dtype)));
-    for (int64_t done = 0; done < values.count(); done += piece_count) {
-      const Range piece{done, std::min(done + piece_count, values.count())};
-      const std::string_view bytes = stager.bytes(values.slice(piece), info);
-      // MPI does not say why a write fell short. A plain one either succeeds or gives the cause.
-      if (!shared.write_at(offset, bytes)) file.write_at(offset, bytes.data(), bytes.size());
-      receipt.crc = crc_of(bytes, receipt.crc);
-      offset += std::ssize(bytes);
-    }
-    receipts.push_back(receipt);
-  }
-  return receipts;
 }
 
 // The checksum of each whole tensor, provided that the ranks covered it exactly once.
@@ -198,54 +125,68 @@ void create_reserved(const fs::path& path, int64_t size) {
 
 }  // namespace
 
-void write_in_parallel(const Communicator& ranks, Stream& stream, const fs::path& path,
-                       std::span<const TensorPart> parts, const LayOut& lay_out) {
-  std::vector<TensorInfo> tensors;
-  const auto offsets = unpack<int64_t>(ranks.agree_on_root([&] {
+ParallelWrite::ParallelWrite(const Communicator& ranks, const fs::path& path,
+                             std::span<const TensorPart> parts, LayOut lay_out)
+    : path_(path), lay_out_(std::move(lay_out)), share_{.parts = {parts.begin(), parts.end()}} {
+  share_.offsets = unpack<int64_t>(ranks.agree_on_root([&] {
     check_parts(parts, parts.size());
-    for (const TensorPart& part : parts) tensors.push_back(part.info);
-    const FileLayout layout = lay_out(tensors, std::vector<uint32_t>(tensors.size()));
+    for (const TensorPart& part : parts) tensors_.push_back(part.info);
+    const FileLayout layout = lay_out_(tensors_, std::vector<uint32_t>(tensors_.size()));
     create_reserved(path, layout.size);
     return pack(layout.offsets);
   }));
 
   // MPI_File_open may hang if it fails on some ranks only, so each first opens the file alone.
-  std::optional<File> file;
   ranks.agree([&] {
-    check_parts(parts, offsets.size());
+    check_parts(parts, share_.offsets.size());
     if (!is_present(path)) {
       throw InputError(
           "{}: rank 0 made this file, but it is not here; the output folder must be on "
           "a file system that all ranks share",
           path.string());
     }
-    file.emplace(File::update(path));
+    share_.file = std::make_unique<File>(File::update(path));
   });
-  SharedFile shared(ranks, path);
-  ranks.agree([&] { shared.check(); });
+}
 
-  std::vector<Receipt> receipts;
+void ParallelWrite::write_shares(const Communicator& ranks, Stream& stream) {
+  File& file = *share_.file;
+  SharedFile shared(ranks, path_);
+  ranks.agree([&] { shared.check(); });
+  const auto write = [&](int64_t offset, std::string_view bytes) {
+    // MPI does not say why a write fell short. A plain one either succeeds or gives the cause.
+    if (!shared.write_at(offset, bytes)) file.write_at(offset, bytes.data(), bytes.size());
+  };
   try {
-    ranks.agree([&] { receipts = write_parts(shared, *file, stream, parts, offsets); });
+    ranks.agree(
+        [&] { share_.receipts = write_parts(file, stream, share_.parts, share_.offsets, write); });
   } catch (const AgreedError&) {
     shared.sync_and_close();
     throw;
   }
   shared.sync_and_close();
   ranks.agree([&] {
-    file->sync_and_close();  // First, since its error names the cause.
+    file.sync_and_close();  // First, since its error names the cause.
     shared.check();
   });
+}
 
-  // The head comes last, so a file that was cut short is not even recognised.
-  const std::vector<std::string> all_receipts = ranks.gather(pack(receipts));
+void ParallelWrite::write_head(const Communicator& ranks) const {
+  const std::vector<std::string> receipts = ranks.gather(pack(share_.receipts));
   ranks.agree_on_root([&] {
-    const FileLayout layout = lay_out(tensors, combine(tensors, all_receipts));
-    File whole = File::update(path);
+    const FileLayout layout = lay_out_(tensors_, combine(tensors_, receipts));
+    File whole = File::update(path_);
     whole.write_at(0, layout.head.data(), layout.head.size());
     whole.sync_and_close();
     return "";
   });
+}
+
+void write_in_parallel(const Communicator& ranks, Stream& stream, const fs::path& path,
+                       std::span<const TensorPart> parts, const LayOut& lay_out) {
+  ParallelWrite file(ranks, path, parts, lay_out);
+  file.write_shares(ranks, stream);
+  file.write_head(ranks);
 }
 
 }  // namespace lockstep

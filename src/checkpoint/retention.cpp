@@ -19,11 +19,21 @@ std::vector<CheckpointEntry> own_checkpoints(std::span<const CheckpointEntry> ch
   return own;
 }
 
-}  // namespace
+bool lists(const std::vector<int64_t>& steps, const CheckpointEntry& entry) {
+  return std::ranges::count(steps, entry.step) > 0;
+}
 
-std::vector<CheckpointEntry> checkpoints_to_remove(std::span<const CheckpointEntry> checkpoints,
-                                                   const Retention& retention) {
-  std::vector<CheckpointEntry> own = own_checkpoints(checkpoints, retention);
+// Whether the run no longer needs `entry` to resume.
+bool is_superseded(const CheckpointEntry& entry, std::span<const CheckpointEntry> own,
+                   const Retention& retention) {
+  if (lists(retention.steps_in_use, entry)) return false;
+  return retention.finished || std::ranges::any_of(own, [&](const CheckpointEntry& other) {
+           return other.step > entry.step && other.has_optimizer;
+         });
+}
+
+std::vector<CheckpointEntry> beyond_the_limit(std::vector<CheckpointEntry> own,
+                                              const Retention& retention) {
   if (retention.limit <= 0 || own.empty()) return {};
 
   std::set<int64_t> kept;
@@ -42,8 +52,25 @@ std::vector<CheckpointEntry> checkpoints_to_remove(std::span<const CheckpointEnt
   kept.insert(retention.steps_in_use.begin(), retention.steps_in_use.end());
 
   std::erase_if(own, [&](const CheckpointEntry& entry) { return kept.contains(entry.step); });
-  std::ranges::reverse(own);
   return own;
+}
+
+}  // namespace
+
+std::vector<CheckpointEntry> checkpoints_to_remove(std::span<const CheckpointEntry> checkpoints,
+                                                   const Retention& retention) {
+  const std::vector<CheckpointEntry> own = own_checkpoints(checkpoints, retention);
+  const auto is_for_stop = [&](const CheckpointEntry& entry) {
+    return lists(retention.saved_for_stop, entry) && entry.step != retention.best_step;
+  };
+  std::vector<CheckpointEntry> counted = own;
+  std::erase_if(counted, is_for_stop);
+  std::vector<CheckpointEntry> doomed = beyond_the_limit(std::move(counted), retention);
+  for (const CheckpointEntry& entry : own) {
+    if (is_for_stop(entry) && is_superseded(entry, own, retention)) doomed.push_back(entry);
+  }
+  std::ranges::sort(doomed, {}, &CheckpointEntry::step);
+  return doomed;
 }
 
 std::vector<CheckpointEntry> apply_retention(const fs::path& output_dir,
@@ -56,12 +83,18 @@ std::vector<CheckpointEntry> apply_retention(const fs::path& output_dir,
 
 std::vector<CheckpointEntry> checkpoints_to_lose_optimizer(
     std::span<const CheckpointEntry> checkpoints, const Retention& retention) {
-  if (retention.keep_optimizer_last <= 0) return {};
+  const std::vector<CheckpointEntry> own = own_checkpoints(checkpoints, retention);
   std::vector<CheckpointEntry> losers;
   int64_t resumable = 0;
-  for (const CheckpointEntry& entry : own_checkpoints(checkpoints, retention)) {
-    if (!entry.has_optimizer || ++resumable <= retention.keep_optimizer_last) continue;
-    if (std::ranges::count(retention.steps_in_use, entry.step) == 0) losers.push_back(entry);
+  for (const CheckpointEntry& entry : own) {
+    if (!entry.has_optimizer) continue;
+    const bool is_old =
+        ++resumable > retention.keep_optimizer_last && retention.keep_optimizer_last > 0;
+    if ((is_old && !lists(retention.steps_in_use, entry)) ||
+        (lists(retention.optimizer_saved_for_stop, entry) &&
+         is_superseded(entry, own, retention))) {
+      losers.push_back(entry);
+    }
   }
   std::ranges::reverse(losers);
   return losers;

@@ -44,18 +44,23 @@ void with_staging(const Communicator& ranks, const fs::path& target,
   try {
     write(staged);
   } catch (const AgreedError& error) {
-    ranks.agree([] {});  // Every rank has closed its files.
-    ranks.agree_on_root([&] {
-      try_to_remove(staged);
-      return "";
-    });
-    // The user knows the file by its final name, and the hidden one no longer exists.
-    std::string message = error.what();
-    if (const size_t at = message.find(staged.native()); at != std::string::npos) {
-      message.replace(at, staged.native().size(), target.native());
-    }
-    throw AgreedError(error.exit_code(), message);
+    discard_staging(ranks, target, error);
   }
+}
+
+void discard_staging(const Communicator& ranks, const fs::path& target, const AgreedError& error) {
+  const fs::path staged = staging_path(target);
+  ranks.agree([] {});  // Every rank has closed its files.
+  ranks.agree_on_root([&] {
+    try_to_remove(staged);
+    return "";
+  });
+  // The user knows the file by its final name, and the hidden one no longer exists.
+  std::string message = error.what();
+  if (const size_t at = message.find(staged.native()); at != std::string::npos) {
+    message.replace(at, staged.native().size(), target.native());
+  }
+  throw AgreedError(error.exit_code(), message);
 }
 
 void publish_folder(const fs::path& staged, const fs::path& target, const fs::path& keep_as) {

@@ -16,6 +16,10 @@ bool is_staging(const fs::path& path);
 void with_staging(const Communicator& ranks, const fs::path& target,
                   const std::function<void(const fs::path&)>& write);
 
+// Collective. Removes what was written for `target`, and throws `error` under that name.
+[[noreturn]] void discard_staging(const Communicator& ranks, const fs::path& target,
+                                  const AgreedError& error);
+
 // Renames `staged` to `target`. A folder that is there goes to `keep_as`, or is deleted if that is
 // empty. Wherever this is interrupted, the old folder or the new one can be recovered.
 void publish_folder(const fs::path& staged, const fs::path& target, const fs::path& keep_as);

@@ -20,6 +20,10 @@ struct Retention {
   std::vector<int64_t> steps_in_use;  // Being read or uploaded; kept on top of the limit.
   bool finished = false;
   int64_t keep_optimizer_last = 0;  // How many stay resumable; 0 is all.
+  // Saved only so that a stopped run could resume: the whole checkpoint, which the limit does not
+  // count, or its optimizer state. Either goes once the run has a later one or has finished.
+  std::vector<int64_t> saved_for_stop;
+  std::vector<int64_t> optimizer_saved_for_stop;
 };
 
 // Never another run's, the best, one in use, the newest or the newest that can be resumed, except
