@@ -35,22 +35,24 @@ void Beams::list_unseen_tokens(std::vector<Continuation>& continuations) const {
 // them.
 std::vector<Beams::Candidate> Beams::best_candidates(std::span<const float> logits) {
   const int64_t beams = options_.num_beams;
-  const int64_t a_beam =
-      beams == 1 ? 1 : std::max<int64_t>(2, 1 + std::ssize(options_.eos_token_ids));
+  const int64_t a_beam = beams == 1 || options_.opennmt
+                             ? 1
+                             : std::max<int64_t>(2, 1 + std::ssize(options_.eos_token_ids));
+  const bool keeps_score = beams > 1 || options_.opennmt;
   const int64_t vocabulary = decoder_.vocabulary();
   std::vector<Candidate> best;
   for (int index = 0; index < running(); ++index) {
     const Beam& beam = running_[index];
     const std::span<const float> row = logits.subspan(index * vocabulary, vocabulary);
     scores_.assign(row.begin(), row.end());
-    if (beams > 1) log_softmax(scores_);
+    if (keeps_score) log_softmax(scores_);
     apply_penalties(scores_, beam.tokens, prompt_length_, options_);
     if (options_.do_sample) narrow_for_sampling(scores_, options_, a_beam);
 
     const RandomKey key = key_.child(length_).child(index);
     for (int32_t token = 0; token < vocabulary; ++token) {
       if (scores_[token] == banned) continue;
-      const float score = scores_[token] + (beams > 1 ? beam.score : 0);
+      const float score = scores_[token] + (keeps_score ? beam.score : 0);
       // The best scores under Gumbel noise are a draw from their softmax, without replacement.
       const float merit =
           options_.do_sample ? score - std::log(-std::log(key.uniform(token))) : score;
@@ -82,6 +84,7 @@ void Beams::advance(std::span<const float> logits, std::span<const int32_t> atte
       next.push_back(extended(candidate));
     } else if (place < options_.num_beams) {
       keep_finished(extended(candidate));
+      leader_has_finished_ = leader_has_finished_ || place == 0;
     }
   }
   std::ranges::stable_sort(next, std::greater(), &Beam::score);
@@ -103,7 +106,9 @@ bool Beams::is_eos(int32_t token) const {
 }
 
 float Beams::penalized(float score, int64_t length) const {
-  return score / static_cast<float>(std::pow(length - prompt_length_, options_.length_penalty));
+  auto size = static_cast<double>(options_.opennmt ? length : length - prompt_length_);
+  if (options_.opennmt && options_.opennmt->wu_penalty) size = (5 + size) / 6;
+  return score / static_cast<float>(std::pow(size, options_.length_penalty));
 }
 
 void Beams::keep_finished(Beam beam) {
@@ -114,6 +119,9 @@ void Beams::keep_finished(Beam beam) {
 }
 
 bool Beams::can_improve(const Beam& best) const {
+  if (options_.opennmt) {
+    return !leader_has_finished_ || std::ssize(finished_) < options_.opennmt->n_best;
+  }
   if (std::ssize(finished_) < options_.num_beams) return true;
   if (options_.early_stopping == EarlyStopping::at_once) return false;
   const bool length_helps =
@@ -147,11 +155,20 @@ void Beams::give_up(Ending ending) {
   running_.clear();
 }
 
+Generated Beams::result_of(const Beam& beam) const {
+  return {{beam.tokens.begin() + prompt_length_, beam.tokens.end()},
+          failure_.value_or(is_eos(beam.tokens.back()) ? Ending::eos : Ending::length),
+          beam.attended,
+          options_.opennmt ? beam.score : 0};
+}
+
 Generated Beams::result() const {
-  const std::vector<int32_t>& tokens = finished_.front().tokens;
-  return {{tokens.begin() + prompt_length_, tokens.end()},
-          failure_.value_or(is_eos(tokens.back()) ? Ending::eos : Ending::length),
-          finished_.front().attended};
+  Generated best = result_of(finished_.front());
+  const int64_t wanted = options_.opennmt ? options_.opennmt->n_best : 1;
+  for (int64_t place = 1; place < std::min(wanted, std::ssize(finished_)); ++place) {
+    best.runners_up.push_back(result_of(finished_[place]));
+  }
+  return best;
 }
 
 }  // namespace lockstep

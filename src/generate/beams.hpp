@@ -41,6 +41,7 @@ class Beams {
   bool can_improve(const Beam& best) const;
   void move_to_own_slots(std::vector<Beam>& beams);
   void give_up(Ending ending);
+  Generated result_of(const Beam& beam) const;
 
   Decoder& decoder_;
   const SearchOptions& options_;
@@ -53,6 +54,7 @@ class Beams {
   RandomKey key_;
   std::vector<Beam> running_;   // By rising slot.
   std::vector<Beam> finished_;  // The best first.
+  bool leader_has_finished_ = false;
   std::optional<Ending> failure_;
   std::vector<float> scores_;
 };

@@ -17,7 +17,9 @@ std::string describe(const SearchOptions& options) {
     constexpr std::array stopping{"false", "true", "never"};
     parts.push_back(counted(options.num_beams, "beam"));
     add("length_penalty", options.length_penalty);
-    add("early_stopping", stopping[static_cast<size_t>(options.early_stopping)]);
+    if (!options.opennmt)
+      add("early_stopping", stopping[static_cast<size_t>(options.early_stopping)]);
+    if (options.opennmt && options.opennmt->wu_penalty) parts.back() += " in Wu's form";
   }
   if (options.do_sample) {
     add("sampling with seed", options.seed);

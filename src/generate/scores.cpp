@@ -71,6 +71,7 @@ void apply_penalties(std::span<float> scores, std::span<const int32_t> tokens,
   if (options.no_repeat_ngram_size > 0) {
     ban_repeated_ngrams(scores, tokens, options.no_repeat_ngram_size);
   }
+  for (const int32_t token : options.banned_tokens) scores[token] = banned;
   if (std::ssize(tokens) >= options.shortest(prompt_length)) return;
   for (const int32_t eos : options.eos_token_ids) {
     if (eos < std::ssize(scores)) scores[eos] = banned;

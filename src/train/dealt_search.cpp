@@ -8,6 +8,21 @@
 #include "lockstep/parallel/dealing.hpp"
 
 namespace lockstep {
+namespace {
+
+Json packed(const Generated& result) {
+  Json runners_up = Json::array();
+  for (const Generated& other : result.runners_up) runners_up.push_back(packed(other));
+  return Json::array({result.tokens, result.ending, result.attended, result.score, runners_up});
+}
+
+Generated unpacked(const Json& values) {
+  Generated result{values[0], values[1], values[2], values[3]};
+  for (const Json& other : values[4]) result.runners_up.push_back(unpacked(other));
+  return result;
+}
+
+}  // namespace
 
 std::vector<Prompt> deal_prompts(const Communicator& replicas, std::vector<Prompt> all) {
   std::vector<int64_t> ids(all.size());
@@ -31,14 +46,14 @@ std::vector<Generated> search_and_merge(const Executor& executor, Decoder& decod
 
   Json mine = Json::array();
   for (size_t i = 0; executor.has_outputs() && i < prompts.size(); ++i) {
-    mine.push_back(Json::array({prompts[i].id, results[i].tokens, results[i].ending}));
+    mine.push_back(Json::array({prompts[i].id, packed(results[i])}));
   }
   std::vector<Generated> merged;
   for (const std::string& text : worker.ranks.gather(mine.dump())) {
     for (const Json& result : Json::parse(text)) {
       const size_t id = result[0];
       merged.resize(std::max(merged.size(), id + 1));
-      merged[id] = {result[1], result[2]};
+      merged[id] = unpacked(result[1]);
     }
   }
   return merged;

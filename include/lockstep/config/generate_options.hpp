@@ -27,12 +27,25 @@ struct PromptOptions {
 // The words that were given for each option of the search, under transformers' name for it.
 using SearchFlags = std::map<std::string, std::vector<std::string>>;
 
+// What OpenNMT's translate flags add. The comments name them.
+struct TranslationOptions {
+  std::string references;        // -tgt
+  std::string text_file;         // -output
+  bool replace_unknown = false;  // -replace_unk
+  std::string phrase_table;
+  bool ban_unknown = false;  // -ban_unk_token
+  bool with_score = false;
+  bool verbose = false;
+  OpenNmtSearch search;
+};
+
 struct GenerateOptions {
   TrainOptions run;  // The model, the Hub, the device, the layout and the notes.
   PromptOptions prompts;
   SearchFlags search;
   std::string output_file;  // "-" is standard output; empty puts only the text there.
   int64_t batch_size = 8;
+  std::optional<TranslationOptions> translation;  // If the flags are OpenNMT's.
 };
 
 // Reads the words after "generate".

@@ -15,6 +15,13 @@ enum class EarlyStopping : uint8_t {
   never,     // When it would not be at any length.
 };
 
+// OpenNMT's beam search. A finished sequence uses up one of its step's beams, the search ends once
+// the leading beam has finished, and the length in the penalty counts the start token.
+struct OpenNmtSearch {
+  bool wu_penalty = false;  // The length is taken as (5 + length) / 6.
+  int64_t n_best = 1;
+};
+
 struct SearchOptions {
   std::vector<int32_t> eos_token_ids;
   // A length counts the prompt. Where both of a pair are set, the new tokens decide.
@@ -36,6 +43,9 @@ struct SearchOptions {
   double top_p = 1;
   double min_p = 0;
   int64_t seed = 42;
+
+  std::vector<int32_t> banned_tokens;
+  std::optional<OpenNmtSearch> opennmt;  // In place of `early_stopping`.
 
   int64_t longest(int64_t prompt_length) const {
     return max_new_tokens ? prompt_length + *max_new_tokens : max_length;

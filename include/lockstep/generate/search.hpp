@@ -33,6 +33,10 @@ struct Generated {
   Ending ending = Ending::length;
   // If the decoder tells: for each token, the position in the source that was attended to most.
   std::vector<int32_t> attended;
+  // Only OpenNMT's search gives these: the log-probability over the length penalty, and the rest of
+  // the n best.
+  float score = 0;
+  std::vector<Generated> runners_up;
 
   bool operator==(const Generated&) const = default;
 };
