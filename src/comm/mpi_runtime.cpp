@@ -11,6 +11,7 @@
 #include <system_error>
 #include <thread>
 
+#include "lockstep/comm/launch.hpp"
 #include "lockstep/comm/mpi_handle.hpp"
 
 namespace lockstep {
@@ -42,6 +43,11 @@ void run_until(seconds deadline, const std::function<void()>& stage) {
 
 MpiRuntime::MpiRuntime() {
   set_open_mpi_defaults();
+  const LaunchFacts launch = launch_facts();
+  const MpiLibrary library = mpi_library();
+  check_before_mpi_init(launch, library);
+  // Open MPI 4 would take a lone process in a Slurm step for a rank of srun's, and die.
+  if (launch.needs_no_launcher()) unsetenv("SLURM_NODELIST");
   // A write past the file size limit then fails with an error, which the ranks can agree on.
   std::signal(SIGXFSZ, SIG_IGN);
   int provided = 0;
@@ -49,6 +55,12 @@ MpiRuntime::MpiRuntime() {
     throw RunError("MPI could not be started");
   }
   check_mpi(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
+  try {
+    check_after_mpi_init(launch, library, world().size());
+  } catch (const InputError&) {
+    MPI_Finalize();
+    throw;
+  }
 }
 
 MpiRuntime::~MpiRuntime() {

@@ -129,6 +129,8 @@ NodeFacts gather_facts(const Communicator& node) {
 
 }  // namespace
 
+std::vector<int> allowed_cpus() { return own_mask(); }
+
 ThreadShare claim_threads(const Communicator& node, int requested) {
   NodeFacts facts = gather_facts(node);
   ThreadPlan plan = plan_threads(facts, node.rank());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "lockstep/comm/communicator.hpp"
 
@@ -15,5 +16,8 @@ struct ThreadShare {
 // Collective over the ranks of one node. Sets OpenMP's thread count, and returns it. `requested`
 // above 0 wins, then OMP_NUM_THREADS.
 ThreadShare claim_threads(const Communicator& node, int requested);
+
+// The system's numbers for the CPUs that this process may run on, rising.
+std::vector<int> allowed_cpus();
 
 }  // namespace lockstep
