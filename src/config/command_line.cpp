@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "agent_spelling.hpp"
 #include "documents.hpp"
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/wording.hpp"
@@ -13,12 +14,6 @@ namespace {
 // Word processors and web pages turn two hyphens into one of these.
 bool begins_with_long_dash(std::string_view word) {
   return word.starts_with("–") || word.starts_with("—");
-}
-
-bool is_flag(std::string_view word) {
-  if (begins_with_long_dash(word)) return true;
-  if (word.size() < 2 || word[0] != '-') return false;
-  return word[1] != '.' && std::isdigit(static_cast<unsigned char>(word[1])) == 0;
 }
 
 // What is wrong with a word that is neither a flag nor a flag's value.
@@ -48,6 +43,7 @@ class ArgumentReader {
       if (setting.name.starts_with('_')) continue;  // A comment, or Trainer's own _n_gpu.
       if (setting.name.starts_with("--")) setting.name.erase(0, 2);
       const Option& option = find(setting);
+      if (!setting.is_list) respell_python_value(option, setting);
       keep(option, std::move(setting));
     }
   }
@@ -71,6 +67,7 @@ class ArgumentReader {
         setting.words = {"true"};
       }
       setting.is_list = setting.words.size() > 1;
+      respell_python_value(option, setting);
       previous = setting.label();
       keep(option, std::move(setting));
     }
@@ -98,6 +95,7 @@ class ArgumentReader {
     std::string name = setting.name;
     std::ranges::replace(name, '-', '_');
     auto found = by_name_.find(name);
+    if (found == by_name_.end()) found = by_name_.find(option_meant_by(name));
     if (found == by_name_.end() && name.starts_with("no_")) {
       found = by_name_.find(name.substr(3));
       setting.negated = found != by_name_.end() && found->second->form == Form::boolean;
@@ -166,6 +164,32 @@ class ArgumentReader {
 };
 
 }  // namespace
+
+bool is_flag(std::string_view word) {
+  if (begins_with_long_dash(word)) return true;
+  if (word.size() < 2 || word[0] != '-') return false;
+  return word[1] != '.' && std::isdigit(static_cast<unsigned char>(word[1])) == 0;
+}
+
+std::optional<int64_t> take_integer_flag(std::vector<std::string>& arguments,
+                                         const std::string& name, Bounds bounds) {
+  std::optional<int64_t> value;
+  for (auto word = arguments.begin(); word != arguments.end();) {
+    const size_t equals = word->find('=');
+    std::string flag = word->substr(0, equals);
+    std::ranges::replace(flag, '-', '_');
+    if (!word->starts_with("--") || flag.substr(2) != name) {
+      ++word;
+      continue;
+    }
+    const bool has_value = equals != std::string::npos;
+    if (!has_value && word + 1 == arguments.end()) throw InputError("--{} needs a number", name);
+    const Setting setting{.name = name, .words = {has_value ? word->substr(equals + 1) : word[1]}};
+    value = setting.integer(bounds);
+    word = arguments.erase(word, word + (has_value ? 1 : 2));
+  }
+  return value;
+}
 
 Given read_arguments(const std::vector<std::string>& arguments, const OptionTable& table,
                      std::vector<std::string>& notes) {

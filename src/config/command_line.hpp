@@ -8,6 +8,13 @@
 
 namespace lockstep {
 
+// A negative number is none.
+bool is_flag(std::string_view word);
+
+// Removes a flag that a command adds to train's, and gives its last value.
+std::optional<int64_t> take_integer_flag(std::vector<std::string>& arguments,
+                                         const std::string& name, Bounds bounds);
+
 // Adds a note where a value from the file is overridden.
 Given read_arguments(const std::vector<std::string>& arguments, const OptionTable& table,
                      std::vector<std::string>& notes);

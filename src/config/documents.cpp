@@ -5,6 +5,7 @@
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/json.hpp"
 #include "lockstep/base/paths.hpp"
+#include "yaml_documents.hpp"
 
 namespace lockstep {
 namespace {
@@ -59,22 +60,12 @@ Json json_of(const YAML::Node& node, const std::string& origin, int depth = 0) {
   return value;
 }
 
-std::vector<YAML::Node> parse_yaml(const std::string& path) {
-  try {
-    return YAML::LoadAll(read_file(path));
-  } catch (const YAML::Exception& error) {
-    // After a colon the library quotes the text, which may be a token.
-    throw InputError("{}, line {}, column {}: not valid YAML: {}", path, error.mark.line + 1,
-                     error.mark.column + 1, error.msg.substr(0, error.msg.find(':')));
-  }
-}
-
 std::vector<Setting> read_yaml(const std::string& path) {
   std::vector<Setting> settings;
   const auto place_of = [&](const YAML::Node& node) {
     return fmt::format("{}, line {}", path, node.Mark().line + 1);
   };
-  for (const YAML::Node& document : parse_yaml(path)) {
+  for (const YAML::Node& document : yaml_documents(read_file(path), path)) {
     if (document.IsNull()) continue;
     if (!document.IsMap()) {
       throw InputError("{}: expected lines of the form `name: value`", place_of(document));
@@ -99,6 +90,16 @@ void add_leaves(const Json& object, const std::string& prefix, const std::string
 }
 
 }  // namespace
+
+std::vector<YAML::Node> yaml_documents(const std::string& text, const std::string& path) {
+  try {
+    return YAML::LoadAll(text);
+  } catch (const YAML::Exception& error) {
+    // After a colon the library quotes the text, which may be a token.
+    throw InputError("{}, line {}, column {}: not valid YAML: {}", path, error.mark.line + 1,
+                     error.mark.column + 1, error.msg.substr(0, error.msg.find(':')));
+  }
+}
 
 bool is_flag_file(const std::string& path) {
   const std::string name = lower_case(path);

@@ -118,9 +118,6 @@ void add_refused_options(OptionTable& table) {
 // Names from other training scripts.
 void add_advice(OptionTable& table) {
   constexpr const char* for_deepspeed = "this is DeepSpeed's key; give its config with --deepspeed";
-  table.advise("lr", "use --learning_rate");
-  table.advise("epochs", "use --num_train_epochs");
-  table.advise("batch_size", "use --per_device_train_batch_size");
   table.advise("train_batch_size", "use --per_device_train_batch_size, or a --deepspeed config");
   table.advise("max_length",
                "use --max_seq_length, or --block_size for a language model, or --max_source_length "

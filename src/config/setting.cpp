@@ -134,6 +134,8 @@ std::optional<bool> parse_boolean(std::string_view word) {
   return std::nullopt;
 }
 
+std::optional<double> parse_real(std::string_view word) { return parse_number<double>(word); }
+
 void throw_if_any(const std::vector<std::string>& problems) {
   if (problems.empty()) return;
   if (problems.size() == 1) throw InputError("{}", problems.front());

@@ -59,6 +59,7 @@ struct Setting {
 };
 
 std::optional<bool> parse_boolean(std::string_view word);
+std::optional<double> parse_real(std::string_view word);
 
 // Throws one InputError that lists them all, if there are any.
 void throw_if_any(const std::vector<std::string>& problems);

@@ -90,7 +90,7 @@ TEST(Flags, EachMistakeIsNamedWithItsCause) {
       {"--seed --tf32", "--seed needs a value"},
       {"--seed 1 2", "argument 8, after --seed, is neither a flag nor a value"},
       {"--seed 1 run.yaml", "a file of flags must come first"},
-      {"--lr 1e-5", "unknown option --lr; use --learning_rate"},
+      {"--lora_rank 8", "unknown option --lora_rank; use --lora_r"},
       {"--warmup_steps 2.5", "a whole number, or a share below 1"},
       {"-seed 1", "begins with one hyphen"},
       {"–seed 1", "begins with a long dash"},

@@ -1,0 +1,15 @@
+// Flags as `wandb agent` writes them: a sweep file's names, and values as Python prints them.
+#pragma once
+
+#include "option_table.hpp"
+
+namespace lockstep {
+
+// The option that sweep files mean by a name such as `epochs`; otherwise the name itself. These
+// names are never abbreviated, and so take no prefix from an option.
+std::string option_meant_by(const std::string& name);
+
+// Rewrites a value such as ['q', 'v'] or {'min_lr': 1e-06} in the form that the option reads.
+void respell_python_value(const Option& option, Setting& setting);
+
+}  // namespace lockstep
