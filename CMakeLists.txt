@@ -19,13 +19,14 @@ lockstep_part(comm USES base device PRIVATE MPI::MPI_C OpenMP::OpenMP_CXX GPU lo
 lockstep_part(data USES base device PRIVATE CURL::libcurl PkgConfig::utf8proc OpenSSL::Crypto)
 lockstep_part(text USES base PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc PkgConfig::sentencepiece)
 lockstep_part(jinja USES base PRIVATE PkgConfig::utf8proc)
+lockstep_part(image USES base PRIVATE JPEG::JPEG PNG::PNG PkgConfig::webp PkgConfig::tiff)
 lockstep_part(scores USES base text jinja)
 lockstep_part(nn USES base device kernels)
 lockstep_part(optim USES base device kernels)
 lockstep_part(models USES base device kernels data nn)
 lockstep_part(parallel USES base device kernels comm nn optim models)
 lockstep_part(generate USES base models)
-lockstep_part(tasks USES base data text jinja scores nn models PRIVATE OpenMP::OpenMP_CXX)
+lockstep_part(tasks USES base data text jinja image scores nn models PRIVATE OpenMP::OpenMP_CXX)
 lockstep_part(planning USES base device kernels comm nn optim models parallel tasks)
 lockstep_part(checkpoint USES base device comm data PRIVATE HDF5::HDF5 MPI::MPI_C ZLIB::ZLIB)
 lockstep_part(report USES base PRIVATE ZLIB::ZLIB OpenSSL::Crypto)
@@ -34,7 +35,7 @@ lockstep_part(config USES base device data optim models parallel generate tasks 
 lockstep_part(exporting USES base device kernels data nn models checkpoint)
 lockstep_part(train
   USES base device kernels comm data text nn optim models parallel tasks checkpoint report config
-  generate planning)
+  generate planning image)
 
 # These let loops with square roots and selects vectorize. None of them reorders arithmetic.
 target_compile_options(lockstep_kernels PRIVATE

@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parent.parent
 ROWS = [
     {"base"},
     {"device"},
-    {"kernels", "comm", "data", "text", "jinja"},
+    {"kernels", "comm", "data", "text", "jinja", "image"},
     {"nn", "optim", "scores"},
     {"models"},
     {"parallel", "generate"},

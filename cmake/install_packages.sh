@@ -7,6 +7,7 @@ packages=(
   openmpi-bin libopenmpi-dev libhdf5-openmpi-dev libtrilinos-kokkos-dev libdnnl-dev
   libpcre2-dev libutf8proc-dev nlohmann-json3-dev libyaml-cpp-dev libxxhash-dev zlib1g-dev
   libfmt-dev libcli11-dev libcurl4-openssl-dev libssl-dev libsentencepiece-dev
+  libjpeg-dev libpng-dev libwebp-dev libtiff-dev
   libgtest-dev libgmock-dev librapidcheck-dev libcpp-httplib-dev libbenchmark-dev
   libboost-context-dev
 )

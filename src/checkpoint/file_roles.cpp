@@ -66,6 +66,8 @@ constexpr std::array anywhere{
     KnownFile{"trainer_state.json", {"the log and the best metric", "the run's history is lost"}},
     KnownFile{"*_results.json", {"final metrics", record}},
     KnownFile{"*predictions*", {"predictions", "the model can make them again"}},
+    KnownFile{"*confusion_matrix.json",
+              {"predictions counted by class", "the model can make them again"}},
     KnownFile{"*null_odds.json", {"no-answer scores", "the model can make them again"}},
 
     KnownFile{

@@ -11,6 +11,7 @@ namespace lockstep {
 namespace {
 
 constexpr std::string_view generation_config_name = "generation_config.json";
+constexpr std::string_view image_processor_file = "preprocessor_config.json";
 constexpr size_t names_shown = 8;
 
 StoredModel open_base(const std::string& name, const ExportOptions& options, Log& log) {
@@ -27,8 +28,8 @@ StoredModel open_base(const std::string& name, const ExportOptions& options, Log
 // The adapter's own tokenizer may have been changed for it, so the two are never mixed.
 void add_files_of_base(SmallFiles& files, const StoredModel& base, const std::string& name,
                        const ExportOptions& options, Log& log) {
-  if (const auto found = base.files.find(generation_config_name); found != base.files.end()) {
-    files.insert(*found);
+  for (const std::string_view file : {generation_config_name, image_processor_file}) {
+    if (const auto found = base.files.find(file); found != base.files.end()) files.insert(*found);
   }
   if (has_tokenizer(files)) return;
   try {

@@ -19,7 +19,8 @@ std::string peft_module(const std::string& weight) {
 MergedWeights::MergedWeights(const Model& model, std::unique_ptr<WeightSource> base,
                              std::unique_ptr<WeightSource> adapter, int64_t rank, float scale)
     : base_(std::move(base)), adapter_(std::move(adapter)), rank_(rank), scale_(scale) {
-  WeightMatch match = match_weights(model, *base_, /*ignore_mismatched_sizes=*/false);
+  // A classifier's adapter has a head for its own classes.
+  WeightMatch match = match_weights(model, *base_, !model.limits.classes.empty());
   unused_ = match.unused;
   Shapes unclaimed;
   for (const TensorInfo& info : adapter_->tensors()) unclaimed[info.name] = info.shape;

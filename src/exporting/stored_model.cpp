@@ -71,7 +71,8 @@ SmallFiles read_small_files(const fs::path& folder) {
 bool has_tokenizer(const SmallFiles& files) {
   return std::ranges::any_of(files, [](const auto& file) {
     const std::string& name = file.first;
-    return name == "tokenizer.json" || name.starts_with("vocab.") || name.ends_with(".model");
+    return name == "tokenizer.json" || name.starts_with("vocab.") || name.ends_with(".model") ||
+           name == "preprocessor_config.json";
   });
 }
 

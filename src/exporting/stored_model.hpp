@@ -28,6 +28,7 @@ StoredModel open_stored_model(const fs::path& folder);
 
 SmallFiles read_small_files(const fs::path& folder);
 
+// Or what a model of images has in its place.
 bool has_tokenizer(const SmallFiles& files);
 
 }  // namespace lockstep

@@ -80,7 +80,9 @@ std::vector<std::string> written_targets(const Model& model, const TuningOptions
   return {names.begin(), names.end()};
 }
 
-const char* task_type_of(const Model& model) {
+// PEFT has none for images.
+nlohmann::json task_type_of(const Model& model) {
+  if (model.limits.image.channels > 0) return nullptr;
   if (model.task == "seq2seq") return "SEQ_2_SEQ_LM";
   return model.task == "causal-lm" ? "CAUSAL_LM" : "QUESTION_ANS";
 }

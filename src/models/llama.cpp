@@ -107,6 +107,7 @@ Model assemble(const std::string& family, const Llama& m) {
               .cache = {.layers = m.layers, .width = m.key_heads * m.head_size},
               .lora_targets = {"q_proj", "v_proj"}};
   model.width = m.hidden;
+  model.label_owner = LabelOwner::token;
   const TokenEmbeddings& embeddings = model.add_unit<TokenEmbeddings>("model.embed_tokens", m);
   for (int layer = 0; layer < m.layers; ++layer) {
     model.add_unit<DecoderBlock>(fmt::format("model.layers.{}", layer), m, layer);

@@ -9,7 +9,7 @@ namespace {
 template <class Value>
 using Named = std::pair<std::string_view, Value>;
 
-constexpr std::array<Named<Model (*)(const ModelConfig&)>, 8> families{{
+constexpr std::array<Named<Model (*)(const ModelConfig&)>, 9> families{{
     {"bert", build_bert},
     {"distilbert", build_distilbert},
     {"llama", build_llama},
@@ -17,6 +17,7 @@ constexpr std::array<Named<Model (*)(const ModelConfig&)>, 8> families{{
     {"qwen2", build_qwen2},
     {"roberta", build_roberta},
     {"t5", build_t5},
+    {"vit", build_vit},
     {"xlm-roberta", build_xlm_roberta},
 }};
 

@@ -189,6 +189,7 @@ std::vector<std::string> modules_to_save_of(const Model& model, const TuningOpti
   std::set<std::string> modules(options.lora_modules_to_save.begin(),
                                 options.lora_modules_to_save.end());
   if (model.task == "question-answering") modules.insert("qa_outputs");
+  if (!model.limits.classes.empty()) modules.insert("classifier");
   return {modules.begin(), modules.end()};
 }
 

@@ -81,12 +81,15 @@ WeightMatch match_weights(const Model& model, const WeightSource& source,
   }
   merge_tied(model, source, unclaimed);
   for (const auto& group : model.groups) {
+    // An adapter brings a classifier of its own, for other classes than its base has.
+    const bool is_replaced =
+        !model.saved_prefix.empty() && !model.limits.classes.empty() && group->saved;
     for (const Slot& slot : group->slots) {
       const auto found = unclaimed.find(plain_name(slot.name, model.base_prefix));
       if (found != unclaimed.end() && found->second->shape == slot.shape) {
         match.stored_names[slot.name] = found->second->name;
         unclaimed.erase(found);
-      } else if (found == unclaimed.end() || ignore_mismatched_sizes) {
+      } else if (found == unclaimed.end() || ignore_mismatched_sizes || is_replaced) {
         if (!slot.is_adapter) match.fresh.push_back(slot.name);
       } else {
         throw InputError(

@@ -108,8 +108,11 @@ Batch blank_batch(const Model& model, const BatchSize& size) {
     batch.target_offsets = even_offsets(size.target_tokens, size.sequences);
     batch.target_tokens.resize(size.target_tokens);
     batch.labels.resize(size.target_tokens);
+  } else if (model.label_owner == LabelOwner::sequence) {
+    batch.target_each_sequence();
+    batch.labels.resize(size.sequences);
   } else {
-    batch.labels.resize(model.task == "question-answering" ? 2 * size.sequences : size.tokens);
+    batch.labels.resize(model.label_owner == LabelOwner::token ? size.tokens : 2 * size.sequences);
   }
   return batch;
 }

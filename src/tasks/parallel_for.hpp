@@ -8,10 +8,10 @@ namespace lockstep {
 
 // Throws what the lowest failing index threw, so the message does not depend on the threads.
 template <class Body>
-void for_each_in_parallel(int64_t count, const Body& body) {
+void for_each_in_parallel(int64_t count, const Body& body, int chunk = 16) {
   int64_t failed_at = count;
   std::exception_ptr failure;
-#pragma omp parallel for schedule(dynamic, 16)
+#pragma omp parallel for schedule(dynamic, chunk)
   for (int64_t i = 0; i < count; ++i) {
     try {
       body(i);

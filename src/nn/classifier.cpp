@@ -1,0 +1,65 @@
+#include "lockstep/nn/classifier.hpp"
+
+#include "typed_launch.hpp"
+
+namespace lockstep {
+namespace {
+
+// Null places stand for all rows.
+Var pick_rows(Var x, int64_t rows, const int32_t* places, Side side) {
+  Tape& tape = *x.tape;
+  const int cols = width_of(x.value);
+  const Var picked = tape.new_var(x.value.dtype, rows, cols, side);
+  launch_typed(tape, x.value.dtype, [&]<class T>(T) {
+    return CopyRows<T>{rows, cols, {x.value.as<T>(), cols, places}, {picked.value.as<T>(), cols}};
+  });
+  tape.record([x, picked, places, rows, cols](Tape& back) {
+    const Tensor d_picked = back.gradient_of(picked);
+    const Tape::Target dx = back.gradient_target(x);
+    if (!dx.add) back.launcher().stream().zero(dx.gradient);
+    launch_typed(back, d_picked.dtype, [&]<class T>(T) {
+      return CopyRows<T>{
+          rows, cols, {d_picked.as<T>(), cols}, {dx.gradient.as<T>(), cols, places}, /*add=*/true};
+    });
+  });
+  return picked;
+}
+
+}  // namespace
+
+Var first_rows(Var x) {
+  const Sequences& sequences = x.tape->pass().sequences();
+  return pick_rows(x, sequences.count(), sequences.device_offsets, Side::target);
+}
+
+Var copy_of(Var x) { return pick_rows(x, x.value.rows, nullptr, x.side); }
+
+void class_loss(Var logits) {
+  Tape& tape = *logits.tape;
+  const Pass& pass = tape.pass();
+  const PassSettings& settings = pass.settings();
+  if (pass.batch().labels.empty() && !settings.training) return;
+  // The tape ends here, so the gradient is made in the same pass as the loss.
+  const Tensor d_logits = pass.recording() ? tape.first_gradient_target(logits) : Tensor{};
+
+  // The kernel overwrites logits in f32. The column sums of a single row are such a copy.
+  const Temporaries temporaries(tape);
+  const Tensor& values = logits.value;
+  const Tensor wide = tape.take(DType::f32, 1, values.count());
+  tape.launcher().stream().zero(wide);
+  add_column_sums(tape, values.shaped(1, values.count()), wide);
+  const int32_t* const labels = pass.upload(pass.batch().labels);
+  launch_typed(tape, values.dtype, [&]<class T>(T) {
+    return CrossEntropy<T>{.rows = values.rows,
+                           .cols = width_of(values),
+                           .logits = wide.as<float>(),
+                           .tokens = pass.sequences(Side::target).device_offsets,  // 0, 1, 2...
+                           .labels = labels,
+                           .losses = settings.losses.as<float>(),
+                           .d_logits = d_logits.as<T>(),
+                           .weight = settings.loss_weight,
+                           .smoothing = settings.label_smoothing};
+  });
+}
+
+}  // namespace lockstep

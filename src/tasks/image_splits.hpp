@@ -1,0 +1,18 @@
+// Which images make up a split. The choice follows from their names alone, so that runs with
+// different seeds are scored on the same ones.
+#pragma once
+
+#include "image_folder.hpp"
+#include "lockstep/tasks/task.hpp"
+
+namespace lockstep {
+
+struct ImageSplit {
+  fs::path folder;
+  std::vector<ListedImage> images;
+};
+
+// Notes what it skips. Only a test split may lack labels.
+ImageSplit choose_images(Split split, const TaskOptions& options, Log& log);
+
+}  // namespace lockstep

@@ -1,0 +1,52 @@
+#include "image_inputs.hpp"
+
+#include "lockstep/base/json.hpp"
+#include "lockstep/image/processor.hpp"
+#include "lockstep/tasks/images.hpp"
+
+namespace lockstep {
+
+bool takes_images(const ModelConfig& config) { return config.text("model_type", "") == "vit"; }
+
+void check_kind_of_data(const TrainOptions& options, bool model_takes_images) {
+  const TaskOptions& task = options.task;
+  const ImageOptions& images = task.images;
+  const bool has_folders = !(images.train_dir + images.validation_dir + images.test_dir).empty();
+  const bool has_files = !(task.train_file + task.validation_file + task.test_file).empty();
+  if (has_folders && !model_takes_images) {
+    throw InputError(
+        "--train_dir, --validation_dir and --test_dir are folders of images, which need a ViT; "
+        "this model takes --train_file, --validation_file and --test_file");
+  }
+  if (has_files && !has_folders && model_takes_images) {
+    throw InputError(
+        "this model classifies images, so it takes folders: --train_dir, --validation_dir and "
+        "--test_dir");
+  }
+}
+
+std::vector<std::string> classes_to_train(const RunContext& context, const TrainOptions& options) {
+  if (!options.do_train || options.task.images.train_dir.empty()) return {};
+  return Json::parse(context.worker.ranks.agree_on_root(
+      [&] { return Json(training_classes(options.task)).dump(); }));
+}
+
+void add_image_processor(ModelInputs& inputs, const fs::path& folder) {
+  const fs::path file = folder / image_processor_name;
+  if (!fs::exists(file)) {
+    throw InputError(
+        "{}: it has no {}, which says how the model's images are sized and scaled; "
+        "--image_processor_name names a model that has one",
+        folder.string(), image_processor_name);
+  }
+  const auto processor = std::make_shared<ImageProcessor>(ImageProcessor::read(file));
+  const int64_t side = inputs.model.limits.image.side;
+  if (const auto size = processor->fitted_size(); size && *size != ImageSize{side, side}) {
+    throw InputError("{}: it makes images of {} x {} pixels, but the model's image_size is {}",
+                     file.string(), size->width, size->height, side);
+  }
+  inputs.image_processor = processor;
+  inputs.model_files.push_back({std::string(image_processor_name), read_file(file)});
+}
+
+}  // namespace lockstep
