@@ -28,6 +28,9 @@ struct CheckpointContents {
   // "<weight>.exp_avg" and so on. Empty for an optimizer without state; absent for model-only.
   std::optional<std::vector<TensorPart>> optimizer;
   std::vector<NamedFile> files;  // Only the root's are written.
+  // Weights that stay the same throughout the run, and are not in `model`. The run's checkpoints
+  // share one file of them.
+  std::vector<TensorPart> frozen;
 };
 
 struct SavedCheckpoint {

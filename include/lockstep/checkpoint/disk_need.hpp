@@ -20,6 +20,7 @@ struct DiskPlan {
   // What a resumed run already has in the folder, and how many of those have optimizer state.
   int64_t held_checkpoints = 0;
   int64_t held_optimizers = 0;
+  int64_t frozen_bytes = 0;  // Of the frozen.h5 that the checkpoints share.
 };
 
 // The most that the output folder grows by, wherever the best step falls. A new checkpoint is whole
