@@ -6,6 +6,7 @@
 
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/paths.hpp"
+#include "lockstep/data/weight_files.hpp"
 #include "safetensors_header.hpp"
 #include "shard_index.hpp"
 
@@ -93,32 +94,15 @@ fs::path find_weights(const fs::path& folder) {
   for (const std::string_view name : {safetensors_name, safetensors_index_name}) {
     if (is_there(folder / name)) return folder / name;
   }
-  for (const char* name :
-       {"pytorch_model.bin", "pytorch_model.bin.index.json", "tf_model.h5", "flax_model.msgpack"}) {
+  for (const char* name : {"tf_model.h5", "flax_model.msgpack"}) {
     if (!is_there(folder / name)) continue;
     throw InputError(
-        "{}: the weights are in {}, and Lockstep reads safetensors; load the model in transformers "
+        "{}: the weights are in {}, which Lockstep does not read; load the model in transformers "
         "and call save_pretrained to convert it",
         folder.string(), name);
   }
-  throw InputError("{}: no weights: the folder has neither {} nor {}", folder.string(),
-                   safetensors_name, safetensors_index_name);
-}
-
-void add_shards(const fs::path& index, Safetensors& source) {
-  for (const auto& [shard, promised] : read_shard_index(index)) {
-    const fs::path path = index.parent_path() / shard;
-    if (!is_there(path)) {
-      throw InputError("{}: the shard {} is missing; download or copy the model again",
-                       index.string(), shard);
-    }
-    const std::set<std::string> held = source.add_file(path);
-    for (const std::string& name : promised) {
-      if (held.contains(name)) continue;
-      throw InputError("{}: {} is placed in {}, which does not hold it", index.string(), name,
-                       shard);
-    }
-  }
+  throw InputError("{}: no weights: the folder has neither {} nor {}, nor an index of shards",
+                   folder.string(), safetensors_name, torch_weights_name);
 }
 
 }  // namespace
@@ -129,7 +113,7 @@ std::unique_ptr<WeightSource> open_safetensors(const fs::path& folder_or_file) {
       fs::is_directory(folder_or_file, ignored) ? find_weights(folder_or_file) : folder_or_file;
   auto source = std::make_unique<Safetensors>(path);
   if (path.extension() == ".json") {
-    add_shards(path, *source);
+    for_each_shard(path, [&](const fs::path& shard) { return source->add_file(shard); });
   } else {
     source->add_file(path);
   }

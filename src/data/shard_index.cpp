@@ -2,6 +2,7 @@
 
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/json.hpp"
+#include "lockstep/base/paths.hpp"
 
 namespace lockstep {
 namespace {
@@ -28,6 +29,23 @@ std::map<std::string, std::vector<std::string>> read_shard_index(const fs::path&
     shards[file.get<std::string>()].push_back(tensor);
   }
   return shards;
+}
+
+void for_each_shard(const fs::path& index,
+                    const std::function<std::set<std::string>(const fs::path&)>& open) {
+  for (const auto& [shard, promised] : read_shard_index(index)) {
+    const fs::path path = index.parent_path() / shard;
+    if (!is_there(path)) {
+      throw InputError("{}: the shard {} is missing; download or copy the model again",
+                       index.string(), shard);
+    }
+    const std::set<std::string> held = open(path);
+    for (const std::string& name : promised) {
+      if (held.contains(name)) continue;
+      throw InputError("{}: {} is placed in {}, which does not hold it", index.string(), name,
+                       shard);
+    }
+  }
 }
 
 }  // namespace lockstep

@@ -61,11 +61,15 @@ void check_utf8(std::string_view text, const fs::path& path) {
 
 }  // namespace
 
+void refuse_known_non_text(std::string_view contents, const fs::path& path) {
+  for (const auto& [start, meaning] : signatures) {
+    if (contents.starts_with(start)) throw InputError("{}: this is {}", path.string(), meaning);
+  }
+}
+
 std::string read_text_file(const fs::path& path) {
   std::string text = read_file(path);
-  for (const auto& [start, meaning] : signatures) {
-    if (text.starts_with(start)) throw InputError("{}: this is {}", path.string(), meaning);
-  }
+  refuse_known_non_text(text, path);
   if (looks_wide(text)) throw InputError("{}: this is {}", path.string(), wide_text);
   if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
   check_utf8(text, path);

@@ -130,8 +130,8 @@ TEST_F(Safetensors, NoticesTruncationAtEveryLength) {
 
 TEST_F(Safetensors, SaysWhatIsThereInsteadOfWeights) {
   EXPECT_THAT(error(), HasSubstr("neither model.safetensors nor"));
-  folder.write("pytorch_model.bin", "");
-  EXPECT_THAT(error(), HasSubstr("the weights are in pytorch_model.bin"));
+  folder.write("tf_model.h5", "");
+  EXPECT_THAT(error(), HasSubstr("the weights are in tf_model.h5"));
   EXPECT_THAT(error_for("version https://git-lfs.github.com/spec/v1\n"), HasSubstr("git lfs pull"));
   EXPECT_THAT(error_for("PK\3\4archive/data.pkl"), HasSubstr("a PyTorch file"));
   EXPECT_THAT(error_for("<!doctype html>"), HasSubstr("a web page"));

@@ -18,6 +18,8 @@ inline constexpr std::string_view unknown_word = "<unk>";
 inline constexpr std::string_view padding_word = "<blank>";
 inline constexpr std::string_view start_word = "<s>";
 inline constexpr std::string_view end_word = "</s>";
+// With a number behind it, this fills a vocabulary up to a multiple.
+inline constexpr std::string_view filler_word = "averyunlikelytoken";
 
 // Splits on any Unicode white space, as Python's str.split does.
 std::vector<std::string_view> split_words(std::string_view line);
