@@ -28,6 +28,8 @@ constexpr FileRole adapter{"the adapter's weights, for PEFT; the base model's ar
 constexpr FileRole tokenizer{"the tokenizer", from_base, FileKind::companion};
 constexpr FileRole sentencepiece{"the tokenizer, in SentencePiece's format", from_base,
                                  FileKind::companion};
+constexpr FileRole vocabulary{"a translator's words, in the order of its table's rows",
+                              "the model cannot be used", FileKind::config};
 constexpr FileRole chat_template{"the chat template, which turns messages into a prompt", from_base,
                                  FileKind::companion};
 
@@ -100,6 +102,10 @@ constexpr std::array anywhere{
     KnownFile{"spiece.model", sentencepiece},
     KnownFile{"spm.model", sentencepiece},
     KnownFile{"sentencepiece.bpe.model", sentencepiece},
+    KnownFile{"source_vocabulary.txt", vocabulary},
+    KnownFile{"target_vocabulary.txt", vocabulary},
+    KnownFile{"vocabulary_config.json",
+              {"the vocabularies' sizes and case", vocabulary.if_deleted, FileKind::config}},
     KnownFile{"chat_template.jinja", chat_template},
     KnownFile{"chat_template.json", chat_template},
     KnownFile{

@@ -11,6 +11,7 @@
 #include "lockstep/base/paths.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/data/safetensors.hpp"
+#include "lockstep/data/weight_files.hpp"
 #include "shard_index.hpp"
 
 namespace lockstep {
@@ -43,17 +44,19 @@ Names optional_files(ModelFiles wanted) {
 std::optional<std::string> find_missing_weights(const fs::path& snapshot, const Obtain& obtain) {
   const bool is_adapter = obtain(adapter_config);
   const bool has_adapter_weights = is_adapter && obtain(adapter_weights);
-  std::string single(safetensors_name);
-  const std::string index(safetensors_index_name);
-  if (obtain(single)) return std::nullopt;
-  if (!obtain(index)) {
+  for (const auto& [single, index] : {std::pair{safetensors_name, safetensors_index_name},
+                                      {torch_weights_name, torch_index_name}}) {
+    if (obtain(std::string(single))) return std::nullopt;
+    if (obtain(std::string(index))) {
+      for (const auto& [shard, tensors] : read_shard_index(snapshot / index)) {
+        if (!obtain(shard)) return shard;
+      }
+      return std::nullopt;
+    }
     if (has_adapter_weights) return std::nullopt;
-    return is_adapter ? adapter_weights : single;
+    if (is_adapter) return adapter_weights;
   }
-  for (const auto& [shard, tensors] : read_shard_index(snapshot / index)) {
-    if (!obtain(shard)) return shard;
-  }
-  return std::nullopt;
+  return std::string(safetensors_name);
 }
 
 // Goes through the wanted files of a snapshot. Returns the first that is needed and missing.
@@ -147,7 +150,8 @@ class HubModel {
     const bool convertible =
         file == safetensors_name || file == leading_file(ModelFiles::tokenizer);
     throw InputError(
-        "{} on {} has no {} at revision {}{}", name_, client_.origin(), file, revision_,
+        "{} on {} has no {}{} at revision {}{}", name_, client_.origin(), file,
+        file == safetensors_name ? fmt::format(" or {}", torch_weights_name) : "", revision_,
         convertible ? "; load it in transformers, call save_pretrained and give that folder" : "");
   }
 

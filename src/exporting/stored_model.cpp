@@ -6,7 +6,7 @@
 #include "lockstep/checkpoint/checkpoint.hpp"
 #include "lockstep/checkpoint/file_roles.hpp"
 #include "lockstep/checkpoint/folders.hpp"
-#include "lockstep/data/safetensors.hpp"
+#include "lockstep/data/weight_files.hpp"
 #include "lockstep/models/tuning.hpp"
 
 namespace lockstep {
@@ -38,7 +38,7 @@ std::unique_ptr<WeightSource> open_weights_in(const fs::path& folder, bool is_ad
     return open_tensor_file(folder / model_file_name);
   }
   explain_missing_weights(folder);
-  return open_safetensors(is_adapter ? folder / adapter_weights_name : folder);
+  return open_weight_files(is_adapter ? folder / adapter_weights_name : folder);
 }
 
 void refuse_placeholders(const WeightSource& weights) {
@@ -71,7 +71,8 @@ SmallFiles read_small_files(const fs::path& folder) {
 bool has_tokenizer(const SmallFiles& files) {
   return std::ranges::any_of(files, [](const auto& file) {
     const std::string& name = file.first;
-    return name == "tokenizer.json" || name.starts_with("vocab.") || name.ends_with(".model") ||
+    return name == "tokenizer.json" || name.starts_with("vocab.") ||
+           name == "vocabulary_config.json" || name.ends_with(".model") ||
            name == "preprocessor_config.json";
   });
 }

@@ -1,6 +1,6 @@
 #include "lockstep/train/model_inputs.hpp"
 
-#include "lockstep/data/safetensors.hpp"
+#include "lockstep/data/weight_files.hpp"
 #include "lockstep/models/model_config.hpp"
 #include "lockstep/models/tuning.hpp"
 #include "lockstep/models/weights.hpp"
@@ -18,8 +18,7 @@ bool hides_a_head(const RunContext& context, const ModelConfig& config, const st
   if (weights.empty() || !weights_decide_tying(config)) return false;
   if (!fs::exists(weights) && !config.has("scale_decoder_outputs")) return false;
   const fs::path folder = locate_model(weights, ModelFiles::weights, hub, context.log);
-  return (fs::exists(folder / safetensors_name) || fs::exists(folder / safetensors_index_name)) &&
-         stores_own_head(*open_safetensors(folder));
+  return has_weight_files(folder) && stores_own_head(*open_weight_files(folder));
 }
 
 }  // namespace

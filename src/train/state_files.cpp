@@ -3,7 +3,7 @@
 #include <map>
 
 #include "lockstep/base/wording.hpp"
-#include "lockstep/data/safetensors.hpp"
+#include "lockstep/data/weight_files.hpp"
 #include "lockstep/models/tuning.hpp"
 #include "lockstep/models/weights.hpp"
 #include "lockstep/train/seeds.hpp"
@@ -41,7 +41,7 @@ void fill_afresh(RandomKey key, Stream& stream, const Shard& shard) {
 }
 
 std::unique_ptr<WeightSource> open_weights(const fs::path& path) {
-  return path.extension() == ".h5" ? open_tensor_file(path) : open_safetensors(path);
+  return path.extension() == ".h5" ? open_tensor_file(path) : open_weight_files(path);
 }
 
 void load_shards(const RunContext& context, const fs::path& file, std::span<const Shard> shards) {

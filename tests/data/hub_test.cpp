@@ -221,6 +221,19 @@ TEST_F(Hub, OfflineModeNamesACachedModelThatDiffersOnlyInItsOwner) {
   EXPECT_THAT(failure("del"), Not(HasSubstr("which has")));
 }
 
+TEST_F(Hub, PyTorchsFilesAreFetchedAndCachedWhereThereAreNoSafetensors) {
+  hub.files.erase("model.safetensors");
+  EXPECT_EQ(read_file(locate() / "pytorch_model.bin"), "unwanted");
+  hub.files = {{"config.json", "{}"},
+               {"pytorch_model.bin.index.json", R"({"weight_map": {"a": "1.bin"}})"},
+               {"1.bin", weights}};
+  options.cache_dir = home / "another";
+  const fs::path snapshot = locate();
+  EXPECT_EQ(read_file(snapshot / "1.bin"), weights);
+  set("HF_HUB_OFFLINE", "1");
+  EXPECT_EQ(locate(), snapshot);
+}
+
 TEST_F(Hub, OfflineModeUsesTheCacheOrNamesTheMissingFile) {
   const fs::path snapshot = locate(ModelFiles::config);
   hub.take_requests();
@@ -255,8 +268,9 @@ TEST_F(Hub, RefusalsGiveTheCauseAndTheRemedy) {
   hub.refusal_code = "GatedRepo";
   EXPECT_THAT(failure(), HasSubstr("gated: accept its terms at " + hub.endpoint() + "/org/model"));
   hub.files.erase("model.safetensors");
-  EXPECT_THAT(failure(),
-              AllOf(HasSubstr("has no model.safetensors"), HasSubstr("save_pretrained")));
+  hub.files.erase("pytorch_model.bin");
+  EXPECT_THAT(failure(), AllOf(HasSubstr("has no model.safetensors or pytorch_model.bin"),
+                               HasSubstr("save_pretrained")));
   options.revision = "v9";
   EXPECT_EQ(failure(), "2: org/model has no revision \"v9\"");
 }
