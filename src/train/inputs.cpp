@@ -5,6 +5,7 @@
 #include "agreement.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/data/text_file.hpp"
+#include "lockstep/tasks/images.hpp"
 #include "lockstep/tasks/text_pairs.hpp"
 #include "lockstep/train/text_evaluation.hpp"
 
@@ -17,7 +18,7 @@ TaskOptions resolve_task(TaskOptions options, const Model& model) {
                      model.task);
   }
   options.task = model.task;
-  if (options.hold_out_validation && options.task != "causal-lm") {
+  if (options.hold_out_validation && options.task != "causal-lm" && options.task != image_task) {
     throw InputError("evaluation needs --validation_file");
   }
   return options;
@@ -84,6 +85,9 @@ Inputs load_inputs(const RunContext& context, const TrainOptions& options) {
     }
     inputs.search = evaluation_search(options, inputs, context.log);
     const auto load = [&](Split split) {
+      if (inputs.image_processor) {
+        return load_images(split, task, *inputs.image_processor, inputs.model.limits, context.log);
+      }
       return load_dataset(split, task, inputs.tokenizer, inputs.model.limits, context.log);
     };
     if (options.do_eval) inputs.validation = load(Split::validation);
