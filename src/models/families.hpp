@@ -14,6 +14,7 @@ Model build_mistral(const ModelConfig& config);
 Model build_qwen2(const ModelConfig& config);
 Model build_roberta(const ModelConfig& config);
 Model build_t5(const ModelConfig& config);
+Model build_translator(const ModelConfig& config);
 Model build_vit(const ModelConfig& config);
 Model build_xlm_roberta(const ModelConfig& config);
 

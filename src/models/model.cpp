@@ -9,11 +9,12 @@ namespace {
 template <class Value>
 using Named = std::pair<std::string_view, Value>;
 
-constexpr std::array<Named<Model (*)(const ModelConfig&)>, 9> families{{
+constexpr std::array<Named<Model (*)(const ModelConfig&)>, 10> families{{
     {"bert", build_bert},
     {"distilbert", build_distilbert},
     {"llama", build_llama},
     {"mistral", build_mistral},
+    {"opennmt-lstm", build_translator},
     {"qwen2", build_qwen2},
     {"roberta", build_roberta},
     {"t5", build_t5},

@@ -33,7 +33,8 @@ std::string spelling_hint(const std::string& word, const SlotRoles& roles) {
 SlotRoles all_slots_as(SlotRole role, const Model& model) {
   SlotRoles roles;
   for (const auto& group : model.groups) {
-    for (const Slot& slot : group->slots) roles[slot.name] = role;
+    // A family marks the slots that its config freezes.
+    for (const Slot& slot : group->slots) roles[slot.name] = slot.frozen ? SlotRole::frozen : role;
   }
   return roles;
 }
@@ -147,6 +148,10 @@ void add_adapters(ParameterGroup& group, const std::set<std::string>& modules,
 }
 
 SlotRoles adapt(Model& model, const TuningOptions& options) {
+  if (model.lora_targets.empty()) {
+    throw InputError("--lora_r: the {} takes no adapters; train it whole, or --freeze a part",
+                     model.architecture);
+  }
   SlotRoles roles = all_slots_as(SlotRole::base, model);
   for (const std::string& module : modules_to_save_of(model, options)) {
     train_whole(model, module, roles);

@@ -4,21 +4,10 @@
 
 #include "lockstep/kernels/product.hpp"
 #include "lockstep/nn/layers.hpp"
-#include "typed_launch.hpp"
+#include "row_copies.hpp"
 
 namespace lockstep {
 namespace {
-
-// Null places stand for all rows, in order.
-void copy_rows(const Tape& tape, int64_t count, const Tensor& from, const int32_t* from_places,
-               const Tensor& to, const int32_t* to_places) {
-  launch_typed(tape, from.dtype, [&]<class T>(T) {
-    return CopyRows<T>{count,
-                       width_of(from),
-                       {from.as<T>(), from.cols, from_places},
-                       {to.as<T>(), to.cols, to_places}};
-  });
-}
 
 struct Labelled {
   int64_t count = 0;
@@ -75,7 +64,8 @@ Var VocabularyHead::last_logits(LazyVar x) const {
 
   const Temporaries temporaries(tape);
   const Tensor last = tape.take(table.dtype, sequences.count(), table.cols);
-  copy_rows(tape, last.rows, tape.value_of(x), tape.pass().cached().last_tokens, last, nullptr);
+  copy_rows(tape,
+            {last.rows, last.cols, {tape.value_of(x), tape.pass().cached().last_tokens}, {last}});
   tape.launcher().multiply(
       {.a = last, .b = table, .out = logits.value, .transpose_b = true, .scale = scale_});
   if (bias_) {
@@ -121,7 +111,7 @@ void VocabularyHead::loss(LazyVar x, const Tensor& dx) const {
     if (rows == 0) break;
 
     const int32_t* const tokens = labelled.tokens + first;
-    copy_rows(tape, rows, in, tokens, picked, nullptr);
+    copy_rows(tape, {rows, in.cols, {in, tokens}, {picked}});
     launcher.multiply(
         {.a = picked, .b = table, .out = logits, .transpose_b = true, .scale = scale_});
     launch_typed(tape, in.dtype, [&]<class T>(T) {
@@ -155,7 +145,7 @@ void VocabularyHead::loss(LazyVar x, const Tensor& dx) const {
                          .scale = scale_});
     }
     launcher.multiply({.a = d_logits, .b = table, .out = picked, .scale = scale_});
-    copy_rows(tape, rows, picked, nullptr, dx, tokens);
+    copy_rows(tape, {rows, in.cols, {picked}, {dx, tokens}});
   }
   const Sequences& sequences = pass.sequences(x.var.side);
   const auto sum_sequences = [&](const Tensor& of_tokens, const Tensor& sums) {

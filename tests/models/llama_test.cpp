@@ -9,7 +9,7 @@ namespace {
 
 class LlamaFamily : public OnEachDevice {};
 
-Batch batch_of(const std::vector<std::vector<int32_t>>& sequences) {
+Batch batch_of_tokens(const std::vector<std::vector<int32_t>>& sequences) {
   Batch batch;
   for (const std::vector<int32_t>& tokens : sequences) {
     batch.tokens.insert(batch.tokens.end(), tokens.begin(), tokens.end());
@@ -87,7 +87,7 @@ TEST_P(LlamaFamily, GivesTheLogitsOfTransformersHoweverTheTokensReachTheCache) {
           pieces.emplace_back(all.tokens.begin() + first,
                               all.tokens.begin() + std::min(first + piece, all.offsets[i + 1]));
         }
-        const std::vector<float> logits = rig.logits(cache, slots, batch_of(pieces));
+        const std::vector<float> logits = rig.logits(cache, slots, batch_of_tokens(pieces));
         for (int64_t i = 0; i < std::ssize(slots); ++i) {
           std::copy_n(logits.begin() + (i * vocabulary), vocabulary,
                       last.begin() + (slots[i] / 2 * vocabulary));
@@ -103,15 +103,16 @@ TEST_P(LlamaFamily, ContinuesACopiedSlotAndForgetsAClearedOne) {
   for (const DType dtype : {DType::f32, DType::bf16}) {
     const ModelRig rig(device(), "qwen2", {.dtype = dtype});
     KeyValueCache cache(*device().stream, dtype, rig.model.cache, 3, 4);
-    const std::vector<float> first = rig.logits(cache, {1}, batch_of({{5, 6, 7}}));
-    rig.logits(cache, {0, 2}, batch_of({{1, 2, 3, 4}, {9}}));
+    const std::vector<float> first = rig.logits(cache, {1}, batch_of_tokens({{5, 6, 7}}));
+    rig.logits(cache, {0, 2}, batch_of_tokens({{1, 2, 3, 4}, {9}}));
     cache.copy(1, 2);
     cache.clear(0);
     EXPECT_THAT(rig.logits(cache, {}, {}), ::testing::IsEmpty());
-    EXPECT_EQ(rig.logits(cache, {2}, batch_of({{8}})), rig.logits(cache, {1}, batch_of({{8}})));
-    EXPECT_EQ(rig.logits(cache, {0}, batch_of({{5, 6, 7}})), first);
+    EXPECT_EQ(rig.logits(cache, {2}, batch_of_tokens({{8}})),
+              rig.logits(cache, {1}, batch_of_tokens({{8}})));
+    EXPECT_EQ(rig.logits(cache, {0}, batch_of_tokens({{5, 6, 7}})), first);
     EXPECT_EQ(cache.length(2), 4);
-    EXPECT_THROW(rig.logits(cache, {2}, batch_of({{8}})), RunError);
+    EXPECT_THROW(rig.logits(cache, {2}, batch_of_tokens({{8}})), RunError);
     EXPECT_THROW(cache.select(std::vector{1, 1}), std::logic_error);
   }
 }
@@ -120,7 +121,7 @@ INSTANTIATE_TEST_SUITE_P(, LlamaFamily, ::testing::Values(Hardware::host, Hardwa
                          ::testing::PrintToStringParamName());
 
 int64_t training_bytes(const Model& model, int32_t tokens, int32_t labelled) {
-  Batch batch = batch_of({std::vector<int32_t>(tokens)});
+  Batch batch = batch_of_tokens({std::vector<int32_t>(tokens)});
   batch.labels.assign(tokens, no_label);
   std::fill_n(batch.labels.begin(), labelled, 0);
   return dry_run(model, batch, true).bytes();

@@ -28,6 +28,61 @@ inline Batch fixture_batch(const std::string& name) {
   return batch;
 }
 
+struct Pair {
+  std::vector<int32_t> source;
+  std::vector<int32_t> target;
+  std::vector<int32_t> labels;
+  int64_t id = 0;
+};
+
+inline Batch batch_of(const std::vector<Pair>& pairs) {
+  Batch batch;
+  for (const Pair& pair : pairs) {
+    batch.example_ids.push_back(pair.id);
+    std::ranges::copy(pair.source, std::back_inserter(batch.tokens));
+    std::ranges::copy(pair.target, std::back_inserter(batch.target_tokens));
+    std::ranges::copy(pair.labels, std::back_inserter(batch.labels));
+    batch.offsets.push_back(static_cast<int32_t>(batch.tokens.size()));
+    batch.target_offsets.push_back(static_cast<int32_t>(batch.target_tokens.size()));
+  }
+  return batch;
+}
+
+inline std::vector<Pair> pairs_of(const std::string& name) {
+  std::vector<Pair> pairs;
+  const Json file = read_json(fixture_of(name) / "batch.json");
+  for (const Json& row : file.at("sequences")) {
+    pairs.push_back({row["tokens"], row["target_tokens"], row["labels"], std::ssize(pairs)});
+  }
+  return pairs;
+}
+
+inline Tensors gradients_of(const std::string& name) {
+  return read_tensors(fixture_of(name) / "gradients.safetensors");
+}
+
+struct RoundOfPieces {
+  std::vector<int> slots;  // Pair i has slot 2 i + 1.
+  std::vector<Pair> pieces;
+  std::vector<int64_t> ends;  // Of each piece in its target.
+};
+
+// The targets in pieces, for a cache. Pair i joins in round i, so that new sources meet cached
+// ones.
+inline RoundOfPieces pieces_in_round(const std::vector<Pair>& pairs, int64_t piece, int64_t round) {
+  RoundOfPieces result;
+  for (const Pair& pair : pairs) {
+    const Range next =
+        Range{0, piece}.shifted((round - pair.id) * piece).within({0, std::ssize(pair.target)});
+    if (next.empty()) continue;
+    result.slots.push_back(static_cast<int>((2 * pair.id) + 1));
+    result.pieces.push_back({round == pair.id ? pair.source : std::vector<int32_t>(),
+                             {pair.target.begin() + next.begin, pair.target.begin() + next.end}});
+    result.ends.push_back(next.end);
+  }
+  return result;
+}
+
 inline Tensors outputs_of(const std::string& name) {
   return read_tensors(fixture_of(name) / "outputs.safetensors");
 }
@@ -48,6 +103,7 @@ inline TuningOptions adapter_options(const std::string& name) {
 struct PassResult {
   std::vector<float> losses;
   Tensors gradients;  // Of the mean of the losses, for the slots that are trained.
+  std::vector<float> correct;
 
   double mean_loss() const {
     return std::accumulate(losses.begin(), losses.end(), 0.0) / static_cast<double>(losses.size());
@@ -91,6 +147,7 @@ class ModelRig {
     const float share = 1 / static_cast<float>(std::max<int64_t>(batch.sequences(), 1));
     PassSettings settings{true, key, share, allocate(DType::f32, batch.sequences())};
     settings.label_smoothing = label_smoothing;
+    settings.correct = allocate(DType::f32, batch.sequences());
     for (const auto& group : model.groups) group->gradients = {};
     UnitRunner runner(model, *device_.launcher, dry_run(model, batch, settings, recompute),
                       recompute);
@@ -101,7 +158,7 @@ class ModelRig {
     }
     for (int unit = static_cast<int>(model.units.size()); unit-- > 0;) runner.backward(unit);
 
-    PassResult result{device_.fetch(settings.losses)};
+    PassResult result{device_.fetch(settings.losses), {}, device_.fetch(settings.correct)};
     for (const auto& group : model.groups) {
       for (const Slot& slot : group->slots) {
         if (!group->trainable || slot.frozen) continue;

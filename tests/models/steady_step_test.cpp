@@ -6,11 +6,12 @@
 namespace lockstep::testing {
 namespace {
 
-void expect_no_allocation(const std::string& name, const ModelRigOptions& options) {
+void expect_no_allocation(const std::string& name, const ModelRigOptions& options,
+                          const std::string& batch_name = "") {
   omp_set_num_threads(1);  // oneDNN allocates whenever it shares a product among threads.
   const Device device(Hardware::host);
   ModelRig rig(device, name, options);
-  const Batch batch = fixture_batch(name);
+  const Batch batch = fixture_batch(batch_name.empty() ? name : batch_name);
   std::vector<float> losses = rig.train(batch).losses;
   const PassSettings settings{.training = true, .losses = host_view(losses)};
   UnitRunner runner(rig.model, *device.launcher, dry_run(rig.model, batch, settings));
@@ -32,6 +33,10 @@ TEST(SteadyStep, OfALlamaWithAdaptersCallsNoAllocator) {
 
 TEST(SteadyStep, OfAT5CallsNoAllocator) {
   for (const char* name : t5_fixtures) expect_no_allocation(name, {"dropout_rate=0.1"});
+}
+
+TEST(SteadyStep, OfATranslatorCallsNoAllocator) {
+  expect_no_allocation("translators/bridged", {"dropout=0.1"}, "translators");
 }
 
 }  // namespace

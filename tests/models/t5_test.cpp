@@ -9,39 +9,6 @@ namespace {
 
 class T5Family : public OnEachDevice {};
 
-struct Pair {
-  std::vector<int32_t> source;
-  std::vector<int32_t> target;
-  std::vector<int32_t> labels;
-  int64_t id = 0;
-};
-
-Batch batch_of(const std::vector<Pair>& pairs) {
-  Batch batch;
-  for (const Pair& pair : pairs) {
-    batch.example_ids.push_back(pair.id);
-    std::ranges::copy(pair.source, std::back_inserter(batch.tokens));
-    std::ranges::copy(pair.target, std::back_inserter(batch.target_tokens));
-    std::ranges::copy(pair.labels, std::back_inserter(batch.labels));
-    batch.offsets.push_back(static_cast<int32_t>(batch.tokens.size()));
-    batch.target_offsets.push_back(static_cast<int32_t>(batch.target_tokens.size()));
-  }
-  return batch;
-}
-
-std::vector<Pair> pairs_of(const std::string& name) {
-  std::vector<Pair> pairs;
-  const Json file = read_json(fixture_of(name) / "batch.json");
-  for (const Json& row : file.at("sequences")) {
-    pairs.push_back({row["tokens"], row["target_tokens"], row["labels"], std::ssize(pairs)});
-  }
-  return pairs;
-}
-
-Tensors gradients_of(const std::string& name) {
-  return read_tensors(fixture_of(name) / "gradients.safetensors");
-}
-
 TEST_P(T5Family, GivesTheLossesAndGradientsOfTransformers) {
   for (const std::string name : t5_fixtures) {
     SCOPED_TRACE(name);
@@ -172,19 +139,8 @@ TEST_P(T5Family, GivesTheLogitsOfTransformersHoweverTheTargetReachesTheCache) {
     for (const int64_t piece : {1, 8, 100}) {
       KeyValueCache cache(*device().stream, DType::f32, rig.model.cache, 13, 70, 140);
       std::vector<float> last(all.size() * vocabulary);
-      // Sequence i joins in round i, so that new sources meet cached ones in a pass.
       for (int64_t round = 0; round < (70 / piece) + std::ssize(all); ++round) {
-        std::vector<int> slots;
-        std::vector<Pair> pieces;
-        for (const Pair& pair : all) {
-          const Range next = Range{0, piece}
-                                 .shifted((round - pair.id) * piece)
-                                 .within({0, std::ssize(pair.target)});
-          if (next.empty()) continue;
-          slots.push_back(static_cast<int>((2 * pair.id) + 1));
-          pieces.push_back({round == pair.id ? pair.source : std::vector<int32_t>(),
-                            {pair.target.begin() + next.begin, pair.target.begin() + next.end}});
-        }
+        const auto [slots, pieces, ends] = pieces_in_round(all, piece, round);
         const std::vector<float> logits = rig.logits(cache, slots, batch_of(pieces));
         for (int64_t i = 0; i < std::ssize(slots); ++i) {
           std::copy_n(logits.begin() + (i * vocabulary), vocabulary,
