@@ -19,14 +19,13 @@ RankSet covering(RankSet left, RankSet right) {
 }
 
 void Activity::engage(const Engagement::State& state) noexcept {
-  constexpr auto relaxed = std::memory_order_relaxed;
   beat();
-  kind_.store(state.kind, relaxed);
-  what_.store(state.what, relaxed);
-  peers_[0].store(state.peers.first, relaxed);
-  peers_[1].store(state.peers.stride, relaxed);
-  peers_[2].store(state.peers.last, relaxed);
-  seconds_.store(state.seconds, relaxed);
+  kind_ = state.kind;
+  what_ = state.what;
+  peers_[0] = state.peers.first;
+  peers_[1] = state.peers.stride;
+  peers_[2] = state.peers.last;
+  seconds_ = state.seconds;
 }
 
 Engagement::State Activity::engagement() const noexcept {

@@ -4,14 +4,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <random>
 #include <utility>
 
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/heartbeat.hpp"
 
 namespace lockstep {
 namespace {
+
+// Bytes between two heartbeats: few enough for a slow disk, and enough for a fast one.
+constexpr size_t largest_transfer = size_t{16} << 20;
 
 [[noreturn]] void fail_to_read(const fs::path& path) {
   throw InputError("{}: cannot read: {}", path.string(), system_message());
@@ -25,6 +30,21 @@ int open_for_writing(const fs::path& path, int flags) {
   const int descriptor = ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | flags, 0666);
   if (descriptor < 0) fail_to_write(path);
   return descriptor;
+}
+
+// One fsync of a large file can be silent for minutes. This waits for a piece at a time, with the
+// disk at work on those that follow. An error that shows here will not show in the fsync.
+void flush_in_pieces(const File& file) {
+  constexpr auto piece = static_cast<int64_t>(largest_transfer);
+  const int64_t size = file.size();
+  for (int64_t offset = 0; offset + piece < size; offset += piece) {
+    sync_file_range(file.descriptor(), offset, 16 * piece, SYNC_FILE_RANGE_WRITE);
+    if (sync_file_range(file.descriptor(), offset, piece, SYNC_FILE_RANGE_WAIT_BEFORE) != 0) {
+      if (errno == EIO || errno == ENOSPC || errno == EDQUOT) fail_to_write(file.path());
+      return;
+    }
+    heartbeat();
+  }
 }
 
 }  // namespace
@@ -54,7 +74,7 @@ int64_t File::size() const {
 
 void File::read_at(int64_t offset, void* data, size_t bytes) const {
   for (auto* next = static_cast<char*>(data); bytes > 0;) {
-    const ssize_t got = pread(descriptor_, next, bytes, offset);
+    const ssize_t got = pread(descriptor_, next, std::min(bytes, largest_transfer), offset);
     if (got < 0 && errno == EINTR) continue;
     if (got < 0) fail_to_read(path_);
     if (got == 0) {
@@ -64,17 +84,19 @@ void File::read_at(int64_t offset, void* data, size_t bytes) const {
     next += got;
     offset += got;
     bytes -= got;
+    heartbeat();
   }
 }
 
 void File::write_at(int64_t offset, const void* data, size_t bytes) {
   for (const auto* next = static_cast<const char*>(data); bytes > 0;) {
-    const ssize_t put = pwrite(descriptor_, next, bytes, offset);
+    const ssize_t put = pwrite(descriptor_, next, std::min(bytes, largest_transfer), offset);
     if (put < 0 && errno == EINTR) continue;
     if (put < 0) fail_to_write(path_);
     next += put;
     offset += put;
     bytes -= put;
+    heartbeat();
   }
 }
 
@@ -84,8 +106,10 @@ void File::reserve(int64_t bytes) {
 }
 
 void File::sync_and_close() {
+  flush_in_pieces(*this);
   if (fsync(descriptor_) != 0) fail_to_write(path_);
   if (::close(std::exchange(descriptor_, -1)) != 0) fail_to_write(path_);
+  heartbeat();
 }
 
 std::string read_file(const fs::path& path) {
@@ -98,6 +122,7 @@ std::string read_file(const fs::path& path) {
     if (got == 0) return contents;
     if (got > 0) contents.append(piece.data(), got);
     if (got < 0 && errno != EINTR) fail_to_read(path);
+    if (got > 0) heartbeat();
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "lockstep/base/activity.hpp"
+
 namespace lockstep {
 namespace {
 
@@ -24,6 +26,8 @@ void Log::status(std::string text) {
 // A log that cannot be written must not end a run, so failures are ignored.
 void Log::write(std::string_view text) {
   if (out_ == nullptr) return;
+  heartbeat();
+  if (out_ == stdout || out_ == stderr) this_ranks_activity().note_line();
   std::fwrite(text.data(), 1, text.size(), out_);
   std::fflush(out_);
 }

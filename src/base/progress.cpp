@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lockstep/base/heartbeat.hpp"
 #include "lockstep/base/wording.hpp"
 
 namespace lockstep {
@@ -19,6 +20,7 @@ Progress::Progress(Log& log, std::string label, int64_t total, int64_t done)
 Progress::~Progress() { log_.status(""); }
 
 void Progress::update(int64_t done) {
+  heartbeat();
   const double now = clock_.seconds();
   const double gap = log_.is_terminal() ? seconds_between_redraws : seconds_between_lines;
   if (now - last_shown_ < gap) return;

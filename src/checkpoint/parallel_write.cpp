@@ -27,12 +27,15 @@ std::vector<T> unpack(const std::string& bytes) {
 // Writes are independent: in a collective one, a rank that fails leaves the others waiting.
 class SharedFile {
  public:
-  SharedFile(const Communicator& ranks, const fs::path& path) : path_(path) {
+  SharedFile(const Communicator& ranks, const fs::path& path)
+      : path_(path), peers_(ranks.handle().members) {
+    const Waiting waiting("a shared file to open", peers_);
     code_ =
         MPI_File_open(ranks.handle().comm, path.c_str(), MPI_MODE_WRONLY, MPI_INFO_NULL, &file_);
   }
 
   void sync_and_close() {
+    const Waiting waiting("a shared file to close", peers_);
     const int synced = MPI_File_sync(file_);
     const int closed = MPI_File_close(&file_);
     code_ = synced != MPI_SUCCESS ? synced : closed;
@@ -57,6 +60,7 @@ class SharedFile {
 
  private:
   fs::path path_;
+  RankSet peers_;
   MPI_File file_ = MPI_FILE_NULL;
   int code_ = MPI_SUCCESS;
 };
@@ -158,17 +162,16 @@ void ParallelWrite::write_shares(const Communicator& ranks, Stream& stream) {
     if (!shared.write_at(offset, bytes)) file.write_at(offset, bytes.data(), bytes.size());
   };
   try {
-    ranks.agree(
-        [&] { share_.receipts = write_parts(file, stream, share_.parts, share_.offsets, write); });
+    ranks.agree([&] {
+      share_.receipts = write_parts(file, stream, share_.parts, share_.offsets, write);
+      file.sync_and_close();  // Before MPI's sync, which gives no heartbeat and names no cause.
+    });
   } catch (const AgreedError&) {
     shared.sync_and_close();
     throw;
   }
   shared.sync_and_close();
-  ranks.agree([&] {
-    file.sync_and_close();  // First, since its error names the cause.
-    shared.check();
-  });
+  ranks.agree([&] { shared.check(); });
 }
 
 void ParallelWrite::write_head(const Communicator& ranks) const {

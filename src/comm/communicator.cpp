@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
-#include <thread>
 
-#include "lockstep/base/progress.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/comm/mpi_handle.hpp"
 #include "lockstep/comm/mpi_runtime.hpp"
+#include "meeting.hpp"
 
 namespace lockstep {
 namespace {
@@ -21,33 +19,14 @@ void in_pieces(std::span<T> items, Action action) {
   constexpr size_t piece = size_t{1} << 24;
   for (size_t done = 0; done < items.size(); done += piece) {
     action(items.data() + done, static_cast<int>(std::min(piece, items.size() - done)));
-  }
-}
-
-// A blocking call spins, and takes a core from the rank that it waits for. This spins only for as
-// long as ranks that arrive together need, then sleeps for a small part of the time waited so far.
-void wait_patiently(MPI_Request& request) {
-  constexpr double spin_seconds = 500e-6;
-  constexpr double longest_sleep = 2e-3;
-  const Stopwatch clock;
-  while (true) {
-    int done = 0;
-    check_mpi(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
-    if (done != 0) return;
-    if (const double waited = clock.seconds(); waited > spin_seconds) {
-      std::this_thread::sleep_for(
-          std::chrono::duration<double>(std::min(waited / 16, longest_sleep)));
-    }
+    heartbeat();
   }
 }
 
 std::vector<int64_t> sizes_of_all(const Communicator& ranks, int64_t mine) {
   std::vector<int64_t> sizes(ranks.size());
-  MPI_Request request = MPI_REQUEST_NULL;
-  check_mpi(MPI_Iallgather(&mine, 1, MPI_INT64_T, sizes.data(), 1, MPI_INT64_T, ranks.handle().comm,
-                           &request),
-            "MPI_Iallgather");
-  wait_patiently(request);
+  check_mpi(MPI_Allgather(&mine, 1, MPI_INT64_T, sizes.data(), 1, MPI_INT64_T, ranks.handle().comm),
+            "MPI_Allgather");
   return sizes;
 }
 
@@ -133,6 +112,7 @@ void check_mpi(int code, std::string_view call) {
 Communicator::Communicator(std::unique_ptr<Handle> handle) : handle_(std::move(handle)) {
   check_mpi(MPI_Comm_rank(handle_->comm, &rank_), "MPI_Comm_rank");
   check_mpi(MPI_Comm_size(handle_->comm, &size_), "MPI_Comm_size");
+  handle_->members = members_of(handle_->comm);
 }
 
 Communicator::Communicator(Communicator&& other) noexcept = default;
@@ -143,12 +123,7 @@ Communicator::~Communicator() {
 
 void Communicator::agree(const std::function<void()>& local_work) const {
   std::string failure = failure_of(local_work);
-  int any_failed = failure.empty() ? 0 : 1;
-  MPI_Request request = MPI_REQUEST_NULL;
-  check_mpi(MPI_Iallreduce(MPI_IN_PLACE, &any_failed, 1, MPI_INT, MPI_MAX, handle_->comm, &request),
-            "MPI_Iallreduce");
-  wait_patiently(request);
-  if (any_failed == 0) return;
+  if (Meeting(*this, Collective::agreement, failure.empty() ? 0 : 1).largest() == 0) return;
 
   const std::vector<std::string> failures = gather(failure);
   const std::vector<std::string> hosts = gather(host_name());
@@ -169,6 +144,7 @@ std::string Communicator::agree_on_root(const std::function<std::string()>& work
 
 // MPI_Allreduce may round differently on different ranks, and branches are decided from these sums.
 void Communicator::sum(std::span<double> values) const {
+  const Meeting meeting(*this, Collective::sum);
   in_pieces(values, [&](double* data, int count) {
     check_mpi(MPI_Reduce(is_root() ? MPI_IN_PLACE : data, is_root() ? data : nullptr, count,
                          MPI_DOUBLE, MPI_SUM, 0, handle_->comm),
@@ -178,10 +154,12 @@ void Communicator::sum(std::span<double> values) const {
 }
 
 std::vector<std::string> Communicator::gather(std::string_view bytes) const {
+  const Meeting meeting(*this, Collective::gather);
   return gather_sized(*this, bytes, sizes_of_all(*this, std::ssize(bytes)));
 }
 
 std::vector<std::string> Communicator::all_gather(std::string_view bytes) const {
+  const Meeting meeting(*this, Collective::all_gather);
   const std::vector<int64_t> sizes = sizes_of_all(*this, std::ssize(bytes));
   std::vector<std::string> all = gather_sized(*this, bytes, sizes);
   all.resize(size_);
@@ -190,23 +168,22 @@ std::vector<std::string> Communicator::all_gather(std::string_view bytes) const 
 }
 
 void Communicator::broadcast(std::string& bytes) const {
-  int64_t size = std::ssize(bytes);
-  MPI_Request request = MPI_REQUEST_NULL;
-  check_mpi(MPI_Ibcast(&size, 1, MPI_INT64_T, 0, handle_->comm, &request), "MPI_Ibcast");
-  wait_patiently(request);
-  broadcast_sized(*this, bytes, size);
+  const Meeting meeting(*this, Collective::broadcast, is_root() ? std::ssize(bytes) : 0);
+  broadcast_sized(*this, bytes, meeting.largest());
 }
 
 Communicator Communicator::split(int color, int key) const {
   agree([&] {
     if (color < 0) throw RunError("ranks cannot be split by the negative color {}", color);
   });
+  const Meeting meeting(*this, Collective::split);
   auto part = std::make_unique<Handle>();
   check_mpi(MPI_Comm_split(handle_->comm, color, key, &part->comm), "MPI_Comm_split");
   return Communicator(std::move(part));
 }
 
 Communicator Communicator::split_by_node() const {
+  const Meeting meeting(*this, Collective::split);
   auto node = std::make_unique<Handle>();
   check_mpi(
       MPI_Comm_split_type(handle_->comm, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &node->comm),

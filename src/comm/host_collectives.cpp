@@ -26,6 +26,7 @@ class HostCollectives final : public Collectives {
     if (values.dtype != DType::f32) {
       throw RunError("reduce_scatter sums f32 values, not {}", name_of(values.dtype));
     }
+    const Waiting waiting("a reduce-scatter", ranks_.handle().members);
     for_each_exchange(values, sum_piece, [&](Range piece, int to, int from) {
       const Tensor mine = part_of(values, ranks_.rank(), piece);
       exchange(part_of(values, to, piece), to, host_view(received_).slice({0, mine.count()}), from);
@@ -34,12 +35,14 @@ class HostCollectives final : public Collectives {
   }
 
   void all_gather(const Tensor& values) override {
+    const Waiting waiting("a gather of shards", ranks_.handle().members);
     for_each_exchange(values, gather_piece, [&](Range piece, int to, int from) {
       exchange(part_of(values, ranks_.rank(), piece), to, part_of(values, from, piece), from);
     });
   }
 
   void transfer(const Transfer& transfer) override {
+    const Waiting waiting("a transfer between stages", ranks_.handle().members);
     const auto& [sent, to, received, from] = transfer;
     const Range out{0, to < 0 ? 0 : sent.count()};
     const Range in{0, from < 0 ? 0 : received.count()};
@@ -86,6 +89,7 @@ class HostCollectives final : public Collectives {
                            received.data, static_cast<int>(received.bytes()), MPI_BYTE, from,
                            exchange_tag, ranks_.handle().comm, MPI_STATUS_IGNORE),
               "MPI_Sendrecv");
+    heartbeat();
   }
 
   const Communicator& ranks_;

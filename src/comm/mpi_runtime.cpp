@@ -3,21 +3,18 @@
 #include <unistd.h>
 
 #include <array>
-#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <future>
-#include <system_error>
-#include <thread>
 
+#include "job_end.hpp"
+#include "launcher_process.hpp"
+#include "lockstep/base/fault_point.hpp"
 #include "lockstep/comm/launch.hpp"
 #include "lockstep/comm/mpi_handle.hpp"
 
 namespace lockstep {
 namespace {
-
-using std::chrono::seconds;
 
 // Defaults only: a value that the user has set stays. Other MPI libraries do not read them.
 void set_open_mpi_defaults() {
@@ -25,18 +22,6 @@ void set_open_mpi_defaults() {
   setenv("OMPI_MCA_ess_singleton_isolated", "1", /*replace=*/0);
   // Shared file pointers go unused, and this kind of them overflows a buffer on a long path.
   setenv("OMPI_MCA_sharedfp", "^lockedfile", /*replace=*/0);
-}
-
-// Returns when `stage` has ended, however it ends, or at the deadline, leaving it running.
-void run_until(seconds deadline, const std::function<void()>& stage) {
-  const auto task = std::make_shared<std::packaged_task<void()>>(stage);
-  const std::future<void> ended = task->get_future();
-  try {
-    std::thread([task] { (*task)(); }).detach();
-  } catch (const std::system_error&) {
-    (*task)();  // With no thread to be had, a stage without a deadline beats a missing one.
-  }
-  ended.wait_for(deadline);
 }
 
 }  // namespace
@@ -50,6 +35,8 @@ MpiRuntime::MpiRuntime() {
   if (launch.needs_no_launcher()) unsetenv("SLURM_NODELIST");
   // A write past the file size limit then fails with an error, which the ranks can agree on.
   std::signal(SIGXFSZ, SIG_IGN);
+  fault_point("mpi-init");
+  const WaitingUnderDeadline waiting = await_ranks_unwatched("the other ranks in MPI_Init");
   int provided = 0;
   if (MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided) != MPI_SUCCESS) {
     throw RunError("MPI could not be started");
@@ -65,6 +52,8 @@ MpiRuntime::MpiRuntime() {
 
 MpiRuntime::~MpiRuntime() {
   std::fflush(nullptr);  // The launcher may drop what is written after MPI_Finalize.
+  fault_point("mpi-finalize");
+  const WaitingUnderDeadline waiting = await_ranks_unwatched("the other ranks in MPI_Finalize");
   if (MPI_Finalize() != MPI_SUCCESS) print_error("MPI_Finalize failed");
 }
 
@@ -74,10 +63,7 @@ Communicator MpiRuntime::world() const {
 
 void MpiRuntime::abort_job(std::string_view message, int exit_code,
                            const std::function<void()>& before_abort) const {
-  run_until(seconds(3), [&] { print_error(message); });
-  if (before_abort) run_until(seconds(5), before_abort);
-  run_until(seconds(10), [&] { MPI_Abort(MPI_COMM_WORLD, exit_code); });
-  _exit(exit_code);
+  end_job(message, exit_code, before_abort, /*mpi_runs=*/true);
 }
 
 std::string host_name() {

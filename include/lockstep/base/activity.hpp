@@ -21,7 +21,8 @@ class Activity {
   void beat() noexcept {
     if (!has_beaten_.load(std::memory_order_relaxed)) has_beaten_ = true;
   }
-  // Whether there was one since the last call.
+  // Whether there was one since it was last taken.
+  bool has_beaten() const noexcept { return has_beaten_; }
   bool take_beat() noexcept { return has_beaten_.exchange(false); }
 
   void note_line() noexcept { has_printed_ = true; }

@@ -6,12 +6,14 @@
 #include <string>
 #include <string_view>
 
+#include "lockstep/base/heartbeat.hpp"
 #include "lockstep/comm/communicator.hpp"
 
 namespace lockstep {
 
 struct Communicator::Handle {
   MPI_Comm comm = MPI_COMM_NULL;
+  RankSet members = {};  // In the world's numbers, for a Waiting.
 };
 
 // MPI's words for an error code.
