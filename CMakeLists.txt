@@ -29,7 +29,7 @@ lockstep_part(generate USES base models)
 lockstep_part(tasks USES base data text jinja image scores nn models PRIVATE OpenMP::OpenMP_CXX)
 lockstep_part(planning USES base device kernels comm nn optim models parallel tasks)
 lockstep_part(checkpoint USES base device comm data PRIVATE HDF5::HDF5 MPI::MPI_C ZLIB::ZLIB)
-lockstep_part(report USES base PRIVATE ZLIB::ZLIB OpenSSL::Crypto)
+lockstep_part(report USES base text PRIVATE ZLIB::ZLIB OpenSSL::Crypto lockstep::protozero)
 lockstep_part(config USES base device data optim models parallel generate tasks planning checkpoint
   report PRIVATE yaml-cpp)
 lockstep_part(exporting USES base device kernels data nn models checkpoint)

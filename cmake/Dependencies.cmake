@@ -30,6 +30,10 @@ add_library(lockstep::dnnl INTERFACE IMPORTED)
 target_include_directories(lockstep::dnnl INTERFACE ${DNNL_INCLUDE_DIR})
 target_link_libraries(lockstep::dnnl INTERFACE ${DNNL_LIBRARY})
 
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
+add_library(lockstep::protozero INTERFACE IMPORTED)
+target_include_directories(lockstep::protozero INTERFACE ${PROTOZERO_INCLUDE_DIR})
+
 # Debian 12 has Kokkos only inside Trilinos, with a CMake config that cannot be loaded.
 set(Kokkos_LAUNCH_COMPILER OFF) # Or it would send whole parts to nvcc; see KokkosCuda.cmake.
 find_package(Kokkos 4 QUIET)

@@ -9,10 +9,10 @@ packages=(
   libfmt-dev libcli11-dev libcurl4-openssl-dev libssl-dev libsentencepiece-dev
   libjpeg-dev libpng-dev libwebp-dev libtiff-dev
   libgtest-dev libgmock-dev librapidcheck-dev libcpp-httplib-dev libbenchmark-dev
-  libboost-context-dev
+  libboost-context-dev libprotozero-dev python3-venv
 )
 if [[ ${1:-} == --lint ]]; then
-  packages+=(clang-format-22 clang-tidy-22 libomp-22-dev shellcheck python3-venv git)
+  packages+=(clang-format-22 clang-tidy-22 libomp-22-dev shellcheck git)
 fi
 
 if ! command -v apt-get >/dev/null; then
