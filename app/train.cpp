@@ -3,6 +3,7 @@
 
 #include "commands.hpp"
 #include "lockstep/train/job.hpp"
+#include "lockstep/train/stopping.hpp"
 
 namespace lockstep {
 
@@ -12,6 +13,7 @@ int train_command(const Arguments& arguments) {
     fmt::print("{}", has("--help=markdown") ? train_reference() : train_help());
     return 0;
   }
+  catch_stop_signals();
   Session session;
   return session.run([&] {
     TrainOptions options;

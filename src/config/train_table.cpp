@@ -322,6 +322,7 @@ OptionTable train_table(Draft& draft) {
   add_schedule(table, options.schedule);
   add_evaluation(table, draft);
   add_output(table, options);
+  add_stopping_options(table, options);
   add_machine(table, draft);
   add_precision_options(table, draft);
   add_training_precision_options(table, draft);
@@ -344,6 +345,7 @@ OptionTable train_table(Draft& draft) {
   // clang-format on
   table.next_edition(
       {"pipeline_parallel_size", "device_map", "max_memory", "no_split_module_classes"});
+  table.next_edition({"max_time", "stop_margin", "background_save"});
   return table;
 }
 

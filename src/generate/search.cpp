@@ -45,6 +45,7 @@ std::vector<Generated> search(Decoder& decoder, std::span<const Prompt> prompts,
     }
     // A step may gather weights, so a rank with nothing to do still takes part.
     if (!decoder.on_any_rank(!continuations.empty())) return results;
+    if (settings.before_step) settings.before_step();
 
     std::span<const float> logits = decoder.step(continuations);
     std::span<const int32_t> attended = decoder.attended();

@@ -65,7 +65,7 @@ void require_same_options(const Communicator& ranks, const TrainOptions& options
              best.early_stopping_patience, best.early_stopping_threshold);
   settings["output flags"] =
       listed(output.output_dir, output.overwrite_output_dir, output.resume_from_checkpoint,
-             output.save_only_model, name_of(output.save_dtype));
+             output.save_only_model, name_of(output.save_dtype), output.background_save);
   for (const auto& [name, value] : settings) require_same(ranks, "the " + name, value);
 }
 

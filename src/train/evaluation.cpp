@@ -10,6 +10,7 @@
 #include "lockstep/parallel/dealing.hpp"
 #include "lockstep/report/results.hpp"
 #include "lockstep/tasks/text_pairs.hpp"
+#include "lockstep/train/stopping.hpp"
 #include "lockstep/train/text_evaluation.hpp"
 
 namespace lockstep {
@@ -94,6 +95,7 @@ std::string run_batches(const RunContext& context, Executor& executor, const Dat
   std::string records;
   Progress progress(context.log, prefix, steps);
   for (int64_t step = 0; step < steps; ++step) {
+    stop_if_asked(context);
     std::vector<int64_t> ids(std::min(global_batch, data.size() - (step * global_batch)));
     std::iota(ids.begin(), ids.end(), step * global_batch);
     const auto mine = deal_examples(ids, [&](int64_t id) { return data.tokens(id); }, deal);

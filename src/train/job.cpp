@@ -5,20 +5,34 @@
 #include "lockstep/train/evaluation.hpp"
 #include "lockstep/train/starting_point.hpp"
 #include "lockstep/train/state_files.hpp"
+#include "lockstep/train/stopping.hpp"
 #include "lockstep/train/text_evaluation.hpp"
 #include "lockstep/train/trainer.hpp"
+#include "snapshot_room.hpp"
 #include "summary.hpp"
 
 namespace lockstep {
 namespace {
+
+// Of weights and two moments in f32, at a busy file system's 200 MB/s.
+double seconds_to_save(const Model& model) {
+  int64_t bytes = 0;
+  for (const auto& group : model.groups) {
+    bytes += group->size() * ((group->saved ? 4 : 0) + (group->trainable ? 8 : 0));
+  }
+  return static_cast<double>(bytes) / 200e6;
+}
 
 class Job {
  public:
   Job(const RunContext& context, TrainOptions options)
       : context_(context),
         options_(std::move(options)),
-        inputs_(load_inputs(context, options_)),
-        folder_(context, options_, inputs_) {}
+        inputs_(load_inputs(context_, options_)),
+        folder_(context_, options_, inputs_),
+        stop_(context_, options_) {
+    context_.stop = &stop_;
+  }
 
   void run() {
     summarize_inputs(context_, options_, inputs_);
@@ -29,8 +43,13 @@ class Job {
     } else {
       load_initial_weights(context_, options_, inputs_, allocate(nullptr));
     }
-    if (inputs_.validation) report("eval", *inputs_.validation, evaluation);
-    if (inputs_.test) report("predict", *inputs_.test, std::nullopt);
+    try {
+      if (inputs_.validation) report("eval", *inputs_.validation, evaluation);
+      if (inputs_.test) report("predict", *inputs_.test, std::nullopt);
+    } catch (const Stopped& stop) {
+      throw stopped(options_.do_train ? "after training" : "with no results", stop.what(),
+                    options_);
+    }
   }
 
  private:
@@ -78,11 +97,13 @@ class Job {
     Model& model = inputs_.model;
     const SettledLayout settled = settle_layout(
         context_, options_, model,
-        workload_of(inputs_, training != nullptr ? &training->timetable : nullptr, global_batch));
+        workload_of(inputs_, training != nullptr ? &training->timetable : nullptr, global_batch),
+        training != nullptr ? &training->timetable : nullptr);
     const RunLayout& layout = settled.layout;
     summarize_layout(context_.log, options_, model, settled);
     options_.batches.per_device_eval_batch_size = layout.eval_batch;
 
+    const bool has_snapshot = has_room_for_snapshot(context_, settled);
     const Worker& all = context_.worker;
     if (layout.stages() > 1) pipeline_.emplace(all.ranks, all.collectives, model, layout.starts);
     const Worker worker = pipeline_ ? all.in(*pipeline_) : all;
@@ -97,6 +118,10 @@ class Job {
       executor_ = std::make_unique<Executor>(model, *tensors_, worker, settled.need.capacity);
       executor_->set_label_smoothing(static_cast<float>(options_.label_smoothing));
     });
+    if (training != nullptr) {
+      if (has_snapshot) folder_.keep_snapshot_of(*tensors_);
+      stop_.expect_save_of(seconds_to_save(model));
+    }
     return *tensors_;
   }
 
@@ -108,10 +133,11 @@ class Job {
     folder_.save_results(split, metrics);
   }
 
-  const RunContext& context_;
+  RunContext context_;
   TrainOptions options_;  // The layout may lower its evaluation batch.
   Inputs inputs_;
   RunFolder folder_;
+  StopCheck stop_;
   std::optional<Pipeline> pipeline_;
   std::unique_ptr<ModelState> tensors_;
   std::unique_ptr<Executor> executor_;

@@ -6,6 +6,7 @@
 #include "lockstep/device/host_memory.hpp"
 #include "lockstep/planning/stages.hpp"
 #include "lockstep/train/text_evaluation.hpp"
+#include "snapshot_room.hpp"
 
 namespace lockstep {
 namespace {
@@ -178,7 +179,7 @@ std::string explain_misfit(Estimator& estimator, const RunLayout& closest, const
 }
 
 SettledLayout settle_layout(const RunContext& context, const TrainOptions& options, Model& model,
-                            Workload workload) {
+                            Workload workload, const Timetable* timetable) {
   const Communicator& ranks = context.worker.ranks;
   const Stream& stream = context.worker.launcher.stream();
   const PlacementOptions& placement = options.placement;
@@ -199,7 +200,11 @@ SettledLayout settle_layout(const RunContext& context, const TrainOptions& optio
     for (const std::string& note : notes) context.log.info("note: {}", note);
     if (!choice.fits && caps)
       throw InputError("{}", explain_misfit(estimator, choice.layout, *caps));
-    settled = {choice.layout, estimator.need(choice.layout, choice.layout.stage_of(ranks.rank()))};
+    const int stage = choice.layout.stage_of(ranks.rank());
+    settled = {choice.layout, estimator.need(choice.layout, stage)};
+    if (timetable != nullptr) {
+      settled.snapshot = snapshot_bytes(estimator, options, choice.layout, *timetable, stage);
+    }
     if (machine.on_gpu && settled.need.peak() > free[ranks.rank()]) {
       fail_for_memory(estimator, options, settled.need, free, ranks.rank(), stream.device_name());
     }

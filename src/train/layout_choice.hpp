@@ -33,11 +33,12 @@ std::string explain_misfit(Estimator& estimator, const RunLayout& closest, const
 
 struct SettledLayout {
   RunLayout layout;
-  StageNeed need;  // This rank's.
+  StageNeed need;        // This rank's.
+  int64_t snapshot = 0;  // The bytes that it would keep to save in the background.
 };
 
 // Collective, before any weight is read. What cannot fit is refused, with what would.
 SettledLayout settle_layout(const RunContext& context, const TrainOptions& options, Model& model,
-                            Workload workload);
+                            Workload workload, const Timetable* timetable);
 
 }  // namespace lockstep

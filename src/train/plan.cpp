@@ -9,6 +9,7 @@
 #include "lockstep/train/text_evaluation.hpp"
 #include "model_names.hpp"
 #include "plan_report.hpp"
+#include "snapshot_room.hpp"
 
 namespace lockstep {
 namespace {
@@ -104,6 +105,13 @@ class Planning {
     for (int stage = 0; stage < layout.stages(); ++stage)
       report.stages.push_back(estimator.need(layout, stage));
     if (timetable != nullptr) {
+      for (int stage = 0; stage < layout.stages(); ++stage)
+        report.snapshots.push_back(snapshot_bytes(estimator, options_, layout, *timetable, stage));
+      if (report.snapshots.front() > 0) {
+        report.notes.emplace_back(
+            "the snapshot lets checkpoints be written in the background; it is in the host's "
+            "memory, and a node without the room goes without, as does --background_save false");
+      }
       report.steps = timetable->total_steps();
       report.disk_bytes = peak_disk_need(plan_disk(options_, model, files, *timetable, {}));
     }

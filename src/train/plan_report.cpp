@@ -27,6 +27,14 @@ std::array<MemoryRow, 6> rows_of(const StageNeed& need) {
            {"the process", "process_bytes", need.overhead}}};
 }
 
+int64_t snapshot_of(const PlanReport& report, int stage) {
+  return report.snapshots.empty() ? 0 : report.snapshots[stage];
+}
+
+int64_t peak_of(const PlanReport& report, int stage) {
+  return report.stages[stage].peak() + (report.on_gpu ? 0 : snapshot_of(report, stage));
+}
+
 std::string units_of(const PlanReport& report, int stage) {
   return describe_units(report.model,
                         PipelineStage{report.choice.layout.starts, stage}.units(report.model));
@@ -50,7 +58,10 @@ std::string stage_table(const PlanReport& report, int stage, int64_t full_bar) {
     if (row.bytes > 0) add(row.label, row.bytes, '#');
   }
   if (need.state.offloaded > 0) add("less, offloaded", need.state.offloaded, '-');
-  add("peak", need.peak(), '#');
+  if (const int64_t snapshot = snapshot_of(report, stage); snapshot > 0) {
+    add(report.on_gpu ? "host's snapshot" : "snapshot", snapshot, report.on_gpu ? '.' : '#');
+  }
+  add("peak", peak_of(report, stage), '#');
   if (report.caps && report.caps->of(first) < INT64_MAX) add("cap", report.caps->of(first), '=');
   if (need.traffic > 0) text += fmt::format("  sends {} a step\n", format_bytes(need.traffic));
   return text;
@@ -70,8 +81,8 @@ std::string plan_table(const PlanReport& report) {
                       report.choice.fits ? "" : " (the leanest; it does not fit)", describe(layout),
                       name_of(layout.options.dtype), report.on_gpu ? "GPUs" : "CPUs");
   int64_t full_bar = 1;
-  for (const StageNeed& need : report.stages)
-    full_bar = std::max(full_bar, need.peak() + need.state.offloaded);
+  for (int stage = 0; stage < layout.stages(); ++stage)
+    full_bar = std::max(full_bar, peak_of(report, stage) + report.stages[stage].state.offloaded);
   if (report.caps && report.caps->of(0) < INT64_MAX)
     full_bar = std::max(full_bar, report.caps->of(0));
   for (int stage = 0; stage < layout.stages(); ++stage)
@@ -89,9 +100,11 @@ std::string plan_json(const PlanReport& report) {
   Json ranks = Json::array();
   for (int stage = 0; stage < layout.stages(); ++stage) {
     const StageNeed& need = report.stages[stage];
-    Json rank{
-        {"peak_bytes", need.peak()}, {"pipeline_stage", stage}, {"units", units_of(report, stage)}};
+    Json rank{{"peak_bytes", peak_of(report, stage)},
+              {"pipeline_stage", stage},
+              {"units", units_of(report, stage)}};
     for (const MemoryRow& row : rows_of(need)) rank[std::string(row.key)] = row.bytes;
+    rank["snapshot_bytes"] = snapshot_of(report, stage);
     rank["offloaded_bytes"] = need.state.offloaded;
     rank["sent_bytes_per_step"] = need.traffic;
     ranks.insert(ranks.end(), layout.replicas, rank);

@@ -17,6 +17,7 @@ struct PlanReport {
   LayoutChoice choice;
   std::vector<StageNeed> stages;
   std::optional<MemoryCaps> caps;
+  std::vector<int64_t> snapshots;  // In bytes, by stage; empty if the steps are not known.
 };
 
 std::string plan_table(const PlanReport& report);

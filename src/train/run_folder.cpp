@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lockstep/checkpoint/background_saver.hpp"
 #include "lockstep/checkpoint/retention.hpp"
 #include "lockstep/data/safetensors.hpp"
 #include "lockstep/models/tuning.hpp"
@@ -55,7 +56,25 @@ bool is_in_the_way(const fs::path& base, const fs::path& folder) {
           fs::equivalent(real.parent_path(), folder, absent));
 }
 
+bool is_stop_step(const RunState& state) {
+  return std::ranges::count(state.stop_checkpoints, state.step, &StopCheckpoint::step) > 0;
+}
+
+CheckpointContents tensors_to_save(const ModelState& tensors, bool only_model, DType save_dtype) {
+  if (only_model) return {.model = as_parts(tensors.weight_shards(), save_dtype)};
+  // Resuming from rounded weights would not give the run that was interrupted.
+  return {.model = as_parts(tensors.weight_shards()),
+          .optimizer = as_parts(tensors.optimizer_shards())};
+}
+
 }  // namespace
+
+struct RunFolder::Background {
+  Background(const Communicator& ranks, const CheckpointContents& like) : saver(ranks, like) {}
+
+  BackgroundSaver saver;
+  Retention rule;  // As of the pending checkpoint's step.
+};
 
 RunFolder::RunFolder(const RunContext& context, const TrainOptions& options, const Inputs& inputs)
     : context_(context), options_(options), inputs_(inputs), folder_(options.output.output_dir) {
@@ -72,6 +91,8 @@ RunFolder::RunFolder(const RunContext& context, const TrainOptions& options, con
   });
 }
 
+RunFolder::~RunFolder() = default;
+
 void RunFolder::begin_training() const {
   context_.worker.ranks.agree_on_root([&] {
     fs::remove(folder_ / engine_state_file_name);
@@ -79,34 +100,78 @@ void RunFolder::begin_training() const {
   });
 }
 
-void RunFolder::save_checkpoint(const ModelState& tensors, RunState& state,
-                                const Timetable& timetable) const {
-  context_.phase.name = "saving a checkpoint";
+CheckpointContents RunFolder::contents_of(const ModelState& tensors, RunState& state,
+                                          const Timetable& timetable) const {
   if (state.best && state.best->step == state.step) {
     state.best->checkpoint = checkpoint_folder(absolute_folder_, state.step);
   }
-  // Resuming from rounded weights would not give the run that was interrupted.
-  const DType dtype = options_.output.save_only_model ? options_.output.save_dtype : DType::f32;
-  CheckpointContents contents{.run_id = state.run_id,
-                              .step = state.step,
-                              .model = as_parts(tensors.weight_shards(), dtype),
-                              .files = files_for(inputs_, dtype)};
-  if (!options_.output.save_only_model) contents.optimizer = as_parts(tensors.optimizer_shards());
+  const OutputOptions& output = options_.output;
+  const bool only_model = output.save_only_model && !is_stop_step(state);
+  CheckpointContents contents = tensors_to_save(tensors, only_model, output.save_dtype);
+  contents.run_id = state.run_id;
+  contents.step = state.step;
+  contents.files = files_for(inputs_, only_model ? output.save_dtype : DType::f32);
   contents.files.push_back(
       {std::string(trainer_state_file_name), trainer_state_text(state, options_, timetable)});
   contents.files.push_back(
       {std::string(engine_state_file_name), engine_state_text(state, options_)});
+  return contents;
+}
 
+void RunFolder::save_checkpoint(const ModelState& tensors, RunState& state,
+                                const Timetable& timetable) const {
+  finish_checkpoint();
+  context_.phase.name = "saving a checkpoint";
+  const CheckpointContents contents = contents_of(tensors, state, timetable);
   const Worker& worker = context_.worker;
   worker.wait();
-  const SavedCheckpoint saved =
-      lockstep::save_checkpoint(worker.ranks, worker.launcher.stream(), folder_, contents);
+  after_saving(lockstep::save_checkpoint(worker.ranks, worker.launcher.stream(), folder_, contents),
+               retention_of(state, false));
+}
+
+void RunFolder::keep_snapshot_of(const ModelState& tensors) {
+  const Communicator& ranks = context_.worker.ranks;
+  const OutputOptions& output = options_.output;
+  ranks.agree([&] {
+    background_ = std::make_unique<Background>(
+        ranks, tensors_to_save(tensors, output.save_only_model, output.save_dtype));
+  });
+}
+
+void RunFolder::begin_checkpoint(const ModelState& tensors, RunState& state,
+                                 const Timetable& timetable) const {
+  // A stop's checkpoint may hold more than the snapshot does.
+  if (!background_ || is_stop_step(state)) {
+    save_checkpoint(tensors, state, timetable);
+    return;
+  }
+  finish_checkpoint();
+  context_.phase.name = "saving a checkpoint";
+  context_.worker.wait();
+  background_->saver.begin(context_.worker.launcher.stream(), folder_,
+                           contents_of(tensors, state, timetable));
+  background_->rule = retention_of(state, false);
+}
+
+void RunFolder::publish_checkpoint_if_written() const {
+  if (background_ && background_->saver.is_pending() && background_->saver.is_written()) {
+    finish_checkpoint();
+  }
+}
+
+void RunFolder::finish_checkpoint() const {
+  if (!background_ || !background_->saver.is_pending()) return;
+  context_.phase.name = "saving a checkpoint";
+  after_saving(background_->saver.finish(), background_->rule);
+}
+
+void RunFolder::after_saving(const SavedCheckpoint& saved, const Retention& rule) const {
   if (saved.moved_aside) {
     context_.log.warn("another run's {} is now {}", saved.folder.string(),
                       saved.moved_aside->string());
   }
   context_.log.info("saved {}", saved.folder.string());
-  remove_old_checkpoints(state, false);
+  remove_old_checkpoints(rule);
 }
 
 void RunFolder::save_final_model(const ModelState& tensors, const RunState& state,
@@ -128,7 +193,7 @@ void RunFolder::save_final_model(const ModelState& tensors, const RunState& stat
     return "";
   });
   context_.log.info("saved the final model in {}", folder_.string());
-  remove_old_checkpoints(state, true);
+  remove_old_checkpoints(retention_of(state, true));
 }
 
 void RunFolder::save_results(const std::string& split, const Metrics& metrics) const {
@@ -139,20 +204,36 @@ void RunFolder::save_results(const std::string& split, const Metrics& metrics) c
   });
 }
 
-void RunFolder::remove_old_checkpoints(const RunState& state, bool finished) const {
+Retention RunFolder::retention_of(const RunState& state, bool finished) const {
   Retention rule{.run_id = state.run_id,
                  .step = state.step,
                  .limit = options_.output.save_total_limit,
                  .finished = finished,
                  .keep_optimizer_last = options_.output.keep_optimizer_last};
   if (state.best && !state.best->checkpoint.empty()) rule.best_step = state.best->step;
+  for (const auto& [step, is_wanted] : state.stop_checkpoints) {
+    if (!is_wanted) rule.saved_for_stop.push_back(step);
+    if (options_.output.save_only_model) rule.optimizer_saved_for_stop.push_back(step);
+  }
+  return rule;
+}
+
+void RunFolder::remove_old_checkpoints(const Retention& rule) const {
+  context_.phase.name = "removing old checkpoints";
+  const auto why = [](const CheckpointEntry& entry, const std::vector<int64_t>& stops,
+                      std::string_view flag, int64_t value) {
+    return std::ranges::count(stops, entry.step) > 0 ? "it was saved for a stop"
+                                                     : fmt::format("{} {}", flag, value);
+  };
   context_.worker.ranks.agree_on_root([&] {
     for (const CheckpointEntry& removed : apply_retention(folder_, rule)) {
-      context_.log.info("removed {} (--save_total_limit {})", removed.folder.string(), rule.limit);
+      context_.log.info("removed {} ({})", removed.folder.string(),
+                        why(removed, rule.saved_for_stop, "--save_total_limit", rule.limit));
     }
     for (const CheckpointEntry& pruned : drop_old_optimizer_state(folder_, rule)) {
-      context_.log.info("removed the optimizer state of {} (--keep_optimizer_last {})",
-                        pruned.folder.string(), rule.keep_optimizer_last);
+      context_.log.info("removed the optimizer state of {} ({})", pruned.folder.string(),
+                        why(pruned, rule.optimizer_saved_for_stop, "--keep_optimizer_last",
+                            rule.keep_optimizer_last));
     }
     return "";
   });

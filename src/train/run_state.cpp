@@ -56,6 +56,12 @@ RunState state_from_json(const Json& engine, const Json& trainer) {
     state.loss_scale = {scale.at("value"), scale.at("good_steps"), scale.at("overflows")};
   }
   state.skipped_steps = engine.value("skipped_steps", int64_t{0});
+  state.owes_evaluation = engine.value("owes_evaluation", false);
+  for (const Json& stop : engine.value("stop_checkpoints", Json::array())) {
+    state.stop_checkpoints.push_back({stop.at("step"), stop.at("is_wanted")});
+  }
+  state.job_id = engine.value("job_id", "");
+  state.resumed_from = engine.value("resumed_from", "");
   return state;
 }
 
@@ -112,6 +118,10 @@ std::string engine_state_text(const RunState& state, const TrainOptions& options
             {"run_id", state.best->run_id},
             {"checkpoint", state.best->checkpoint}};
   }
+  Json stops = Json::array();
+  for (const auto& [step, is_wanted] : state.stop_checkpoints) {
+    stops.push_back({{"step", step}, {"is_wanted", is_wanted}});
+  }
   Json loss_scale;
   if (const std::optional<LossScale>& scale = state.loss_scale) {
     loss_scale = {{"value", scale->value},
@@ -133,6 +143,10 @@ std::string engine_state_text(const RunState& state, const TrainOptions& options
       {"evaluations_without_gain", state.evaluations_without_gain},
       {"loss_scale", loss_scale},
       {"skipped_steps", state.skipped_steps},
+      {"owes_evaluation", state.owes_evaluation},
+      {"stop_checkpoints", stops},
+      {"job_id", state.job_id},
+      {"resumed_from", state.resumed_from},
   });
 }
 

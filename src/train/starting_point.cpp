@@ -8,9 +8,11 @@
 #include "agreement.hpp"
 #include "best_checkpoint.hpp"
 #include "layout_choice.hpp"
+#include "lockstep/base/environment.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/data/safetensors.hpp"
 #include "lockstep/models/tuning.hpp"
+#include "lockstep/train/allocation.hpp"
 #include "lockstep/train/timetable.hpp"
 #include "run_settings.hpp"
 
@@ -29,6 +31,18 @@ bool holds_a_model(const fs::path& folder) {
                                               adapter_weights_name, "adapter_model.bin",
                                               "pytorch_model.bin",  "pytorch_model.bin.index.json"};
   return std::ranges::any_of(names, [&](auto name) { return fs::exists(folder / name); });
+}
+
+std::string origin(const std::string& run_id, const fs::path& checkpoint) {
+  // Appending "" ends the path with a separator, whether or not it had one.
+  return run_id + " " + (fs::weakly_canonical(fs::absolute(checkpoint)) / "").string();
+}
+
+// The checkpoint may since have been rotated away.
+bool was_resumed_from(const RunState& state, const fs::path& checkpoint) {
+  if (!fs::exists(checkpoint)) return state.resumed_from.ends_with(origin("", checkpoint));
+  return state.resumed_from ==
+         origin(describe_checkpoint(checkpoint).run_id.value_or(""), checkpoint);
 }
 
 // Only the root looks at the folder, since other nodes may see it late; all ranks read the state.
@@ -50,18 +64,44 @@ class Finder {
       return fmt::format("{:08x}{:08x}", entropy(), entropy());
     });
     fresh_.settings = settings_of(ranks_, options, inputs);
+    fresh_.job_id = ranks_.agree_on_root([] { return environment_text("SLURM_JOB_ID"); });
   }
 
   StartingPoint find() {
     const std::string& asked = options_.output.resume_from_checkpoint;
-    if (!asked.empty() && asked != "latest") return resume_named(asked);
-    if (asked.empty() && options_.output.overwrite_output_dir) return {.state = fresh_};
+    const bool names_one = !asked.empty() && asked != "latest";
+    const bool overwrites = options_.output.overwrite_output_dir && asked != "latest";
+    if (names_one || overwrites) {
+      // These flags say how to begin. They must not undo what the same command has done since.
+      if (!overwrites || on_root(was_requeued)) {
+        if (auto own = latest([&](const RunState& state, const fs::path&) {
+              return is_this_commands(state, overwrites);
+            })) {
+          return *own;
+        }
+      }
+      return names_one ? resume_named(asked) : StartingPoint{.state = fresh_};
+    }
 
+    if (auto found = latest([&](const RunState& state, const fs::path& folder) {
+          if (asked.empty()) require_same_run(state, folder);
+          return true;
+        })) {
+      return *found;
+    }
+    require_nothing_to_lose();
+    return {.state = fresh_};
+  }
+
+ private:
+  // The finished run or the newest sound checkpoint in the output folder, if `accept` takes it.
+  std::optional<StartingPoint> latest(
+      const std::function<bool(const RunState&, const fs::path&)>& accept) {
     if (holds_finished_run()) {
       const RunState state = read_state(output_);
-      if (asked.empty()) require_same_run(state, output_);
+      if (!accept(state, output_)) return std::nullopt;
       if (state.step >= total_steps(state) || state.is_out_of_patience(options_.best)) {
-        return {Kind::finished, output_, state};
+        return StartingPoint{Kind::finished, output_, state};
       }
       finished_run_id_ = state.run_id;
     }
@@ -71,14 +111,21 @@ class Finder {
         continue;
       }
       RunState state = read_state(folder);
-      if (asked.empty()) require_same_run(state, folder);
+      if (!accept(state, folder)) return std::nullopt;
       return resume(folder, std::move(state));
     }
-    require_nothing_to_lose();
-    return {.state = fresh_};
+    return std::nullopt;
   }
 
- private:
+  // With `overwrites`, what an earlier job left is to be replaced, whatever its flags were.
+  bool is_this_commands(const RunState& state, bool overwrites) const {
+    if (overwrites && state.job_id != fresh_.job_id && !state.job_id.empty()) return false;
+    if (!changes_since(state).empty()) return false;
+    const std::string& asked = options_.output.resume_from_checkpoint;
+    return asked.empty() ? state.resumed_from.empty()
+                         : on_root([&] { return was_resumed_from(state, asked); });
+  }
+
   int64_t total_steps(const RunState& state) const {
     int64_t total = 0;
     ranks_.agree([&] {
@@ -167,7 +214,7 @@ class Finder {
     });
   }
 
-  void require_same_run(const RunState& state, const fs::path& folder) const {
+  std::vector<std::string> changes_since(const RunState& state) const {
     std::vector<std::string> changes = differences(state.settings, fresh_.settings);
     // Either stays the same when only the allocation changes.
     if (state.global_batch != fresh_.global_batch &&
@@ -177,6 +224,11 @@ class Finder {
     } else if (const int64_t total = total_steps(state); state.step > total) {
       changes.push_back(fmt::format("it is at step {}, and this run has {}", state.step, total));
     }
+    return changes;
+  }
+
+  void require_same_run(const RunState& state, const fs::path& folder) const {
+    const std::vector<std::string> changes = changes_since(state);
     if (changes.empty()) return;
     throw AgreedError(
         exit_bad_input,
@@ -205,6 +257,8 @@ class Finder {
                         fmt::format("cannot resume from {}: {}", folder.string(), *problem));
     }
     StartingPoint start = resume(folder, read_state(folder));
+    start.state.resumed_from =
+        ranks_.agree_on_root([&] { return origin(start.state.run_id, folder); });
     if (branches) start.state.run_id = fresh_.run_id;
     return start;
   }
@@ -237,6 +291,7 @@ class Finder {
       state.evaluations_without_gain = 0;
     }
     state.settings = fresh_.settings;
+    state.job_id = fresh_.job_id;
     find_best_again(context_, options_.best, best_metric_, folder, state);
     return {Kind::checkpoint, folder, std::move(state)};
   }

@@ -23,7 +23,13 @@ void note_request(int number) {
 
 }  // namespace
 
+double seconds_since_start() {
+  static const Stopwatch clock;
+  return clock.seconds();
+}
+
 void catch_stop_signals() {
+  seconds_since_start();
   struct sigaction action{};
   action.sa_handler = note_request;
   action.sa_flags = SA_RESTART;

@@ -90,7 +90,7 @@ void summarize_training(Log& log, const TrainOptions& options, const TrainingPla
 
 void summarize_layout(Log& log, const TrainOptions& options, const Model& model,
                       const SettledLayout& settled) {
-  const auto& [layout, need] = settled;
+  const auto& [layout, need, snapshot] = settled;
   log.info("layout{}: {}", options.placement.automatic ? ", the fastest that fits" : "",
            describe(layout));
   for (int stage = 0; layout.stages() > 1 && stage < layout.stages(); ++stage) {

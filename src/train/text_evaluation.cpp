@@ -9,6 +9,7 @@
 #include "lockstep/config/generate_options.hpp"
 #include "lockstep/tasks/text_pairs.hpp"
 #include "lockstep/train/generation.hpp"
+#include "lockstep/train/stopping.hpp"
 #include "metric_command.hpp"
 
 namespace lockstep {
@@ -169,9 +170,12 @@ Metrics evaluate_texts(const RunContext& context, const TrainOptions& options, c
                     decoder_size_for(prompts, options.batches.per_device_eval_batch_size,
                                      *inputs.search, model.limits.positions));
   });
-  const std::vector<Generated> results = search_and_merge(
-      executor, *decoder, prompts, {.options = *inputs.search, .capacity = model.limits.positions},
-      context.log);
+  const std::vector<Generated> results =
+      search_and_merge(executor, *decoder, prompts,
+                       {.options = *inputs.search,
+                        .capacity = model.limits.positions,
+                        .before_step = [&] { stop_if_asked(context); }},
+                       context.log);
 
   context.phase.name = "scoring the generated texts";
   Metrics metrics;

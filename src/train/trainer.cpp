@@ -7,6 +7,7 @@
 #include "lockstep/train/evaluation.hpp"
 #include "lockstep/train/seeds.hpp"
 #include "lockstep/train/state_files.hpp"
+#include "lockstep/train/stopping.hpp"
 
 namespace lockstep {
 namespace {
@@ -61,15 +62,16 @@ void Trainer::run() {
   const int64_t first_step = state_.step;
   const Stopwatch clock;
   folder.begin_training();
-  if (options.eval_on_start && inputs.validation && first_step == 0) {
-    record(evaluate(context, options, inputs, executor, *inputs.validation, "eval"));
+  resumable_step_ = first_step;
+  try {
+    take_steps();
+  } catch (const Stopped& stop) {
+    save_and_stop(stop.what());
+  } catch (const AgreedError&) {
+    rescue_checkpoint();
+    throw;
   }
-  for (Progress progress(context.log, "train", plan_.timetable.total_steps(), first_step);
-       !is_over();) {
-    const StepResult result = train_step();
-    progress.update(state_.step);
-    log_evaluate_and_save(result);
-  }
+  folder.finish_checkpoint();
   if (state_.step < plan_.timetable.total_steps()) {
     context.log.info("stopped early at step {}: {} did not improve in {}", state_.step,
                      inputs.best_metric, counted(state_.evaluations_without_gain, "evaluation"));
@@ -88,6 +90,24 @@ void Trainer::run() {
 
   if (options.best.load_best_model_at_end) load_best_model();
   folder.save_final_model(tensors, state_, plan_.timetable);
+}
+
+void Trainer::take_steps() {
+  const auto& [context, options, inputs, folder, tensors, executor] = parts_;
+  if (options.eval_on_start && inputs.validation && state_.step == 0) {
+    record(evaluate(context, options, inputs, executor, *inputs.validation, "eval"));
+  }
+  if (state_.owes_evaluation) evaluate_and_save();
+  for (Progress progress(context.log, "train", plan_.timetable.total_steps(), state_.step);
+       !is_over();) {
+    stop_if_asked(context);
+    const StepResult result = train_step();
+    if (context.stop != nullptr) context.stop->note_progress();
+    progress.update(state_.step);
+    log_step(result);
+    folder.publish_checkpoint_if_written();
+    evaluate_and_save();
+  }
 }
 
 bool Trainer::is_over() const {
@@ -151,8 +171,8 @@ void Trainer::update_or_skip(int64_t step, const StepResult& result) {
       step, used, scale->value);
 }
 
-void Trainer::log_evaluate_and_save(const StepResult& result) {
-  const auto& [context, options, inputs, folder, tensors, executor] = parts_;
+void Trainer::log_step(const StepResult& result) {
+  const TrainOptions& options = parts_.options;
   const Timetable& timetable = plan_.timetable;
   const int64_t step = state_.step;
   if (timetable.is_due(options.logging, step) || (step == 1 && options.logging_first_step)) {
@@ -165,16 +185,24 @@ void Trainer::log_evaluate_and_save(const StepResult& result) {
     state_.unlogged_loss = 0;
     state_.logged_step = step;
   }
+}
 
+void Trainer::evaluate_and_save() {
+  const auto& [context, options, inputs, folder, tensors, executor] = parts_;
+  const Timetable& timetable = plan_.timetable;
+  const int64_t step = state_.step;
   // The last step is always judged, and a best step is always saved if it is to be loaded.
   const Strategy evaluating = options.evaluation.strategy;
   const double elapsed =
       evaluating == Strategy::epoch ? timetable.epoch_after(step) : static_cast<double>(step);
   bool is_best = false;
-  if ((timetable.is_due(options.evaluation, step) && elapsed >= options.eval_delay) ||
-      (evaluating != Strategy::no && is_over())) {
+  state_.owes_evaluation =
+      (timetable.is_due(options.evaluation, step) && elapsed >= options.eval_delay) ||
+      (evaluating != Strategy::no && is_over());
+  if (state_.owes_evaluation) {
     const Metrics& metrics = evaluation_.emplace(
         evaluate(context, options, inputs, executor, *inputs.validation, "eval"));
+    state_.owes_evaluation = false;
     record(metrics);
     if (const auto value = find_metric(metrics, inputs.best_metric)) {
       is_best = state_.judge(*value, options.best);
@@ -185,7 +213,36 @@ void Trainer::log_evaluate_and_save(const StepResult& result) {
   const bool saves_by_time = saving == Strategy::steps || saving == Strategy::epoch;
   if (timetable.is_due(options.saving, step) || (saves_by_time && is_over()) ||
       (is_best && (options.best.load_best_model_at_end || saving == Strategy::best))) {
-    folder.save_checkpoint(tensors, state_, timetable);
+    save_scheduled();
+  }
+}
+
+void Trainer::save_scheduled() {
+  scheduled_step_ = state_.step;
+  if (!parts_.options.output.save_only_model) resumable_step_ = state_.step;
+  for (StopCheckpoint& stop : state_.stop_checkpoints) stop.is_wanted |= stop.step == state_.step;
+  if (is_over()) {
+    parts_.folder.save_checkpoint(parts_.tensors, state_, plan_.timetable);
+  } else {
+    parts_.folder.begin_checkpoint(parts_.tensors, state_, plan_.timetable);
+  }
+}
+
+void Trainer::save_and_stop(std::string_view reason) {
+  parts_.folder.finish_checkpoint();
+  if (state_.step != resumable_step_) {
+    state_.stop_checkpoints.push_back({state_.step, scheduled_step_ == state_.step});
+    parts_.folder.save_checkpoint(parts_.tensors, state_, plan_.timetable);
+  }
+  throw stopped(fmt::format("at step {} of {}", state_.step, plan_.timetable.total_steps()), reason,
+                parts_.options);
+}
+
+void Trainer::rescue_checkpoint() const {
+  try {
+    parts_.folder.finish_checkpoint();
+  } catch (const AgreedError& error) {
+    parts_.context.log.warn("the last checkpoint is lost: {}", error.what());
   }
 }
 

@@ -36,11 +36,9 @@ class StopCheck {
 
   // Collective. Why the run should stop, in the same words on every rank, if it should.
   std::optional<std::string> reason();
-  // The same, as a Stopped.
-  void throw_if_asked();
 
   // Time stops only a run that has got somewhere, or it could be requeued for ever.
-  void note_progress() { has_progressed_ = true; }
+  void note_progress();
   // How long before the end of its time a run must begin to stop.
   void expect_save_of(double seconds) { save_seconds_ = seconds; }
 
@@ -59,5 +57,11 @@ class StopCheck {
   double save_seconds_ = 0;
   bool has_progressed_ = false;
 };
+
+// Collective. Throws a Stopped that gives only the reason, if the context has a check that has one.
+void stop_if_asked(const RunContext& context);
+
+// With the whole message: "stopped `where`, because `reason`", and how to go on.
+Stopped stopped(std::string_view where, std::string_view reason, const TrainOptions& options);
 
 }  // namespace lockstep

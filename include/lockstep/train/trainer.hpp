@@ -33,17 +33,24 @@ class Trainer {
 
   Trainer(const Parts& parts, TrainingPlan& plan, RunState& state);
 
-  // Trains to the end, and leaves the final model in memory and in the output folder.
+  // Trains to the end, and leaves the final model in memory and in the output folder. If it is
+  // asked to stop first, it saves and throws Stopped.
   void run();
   // The final model's evaluation, if the loop has just made it.
   const std::optional<Metrics>& final_evaluation() const { return evaluation_; }
 
  private:
   bool is_over() const;
+  void take_steps();
   StepResult train_step();
   // Stops the run if the result is not finite, unless a lower loss scale can mend that.
   void update_or_skip(int64_t step, const StepResult& result);
-  void log_evaluate_and_save(const StepResult& result);
+  void log_step(const StepResult& result);
+  void evaluate_and_save();
+  void save_scheduled();
+  [[noreturn]] void save_and_stop(std::string_view reason);
+  // So that a run that fails keeps the checkpoint that it was writing.
+  void rescue_checkpoint() const;
   void record(Metrics metrics);
   void load_best_model();
 
@@ -53,7 +60,9 @@ class Trainer {
   std::unique_ptr<Reporter> console_;
   std::optional<Metrics> evaluation_;  // Of the weights now in memory.
   int64_t examples_seen_ = 0;
-  double rate_ = 0;  // The learning rate of the last step.
+  int64_t resumable_step_ = 0;   // The last that a checkpoint, written or pending, can resume from.
+  int64_t scheduled_step_ = -1;  // The last at which the flags had one saved.
+  double rate_ = 0;              // The learning rate of the last step.
 };
 
 }  // namespace lockstep
