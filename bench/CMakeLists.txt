@@ -1,3 +1,5 @@
 find_package(benchmark REQUIRED)
 add_executable(kernel_benchmarks kernels.cpp)
 target_link_libraries(kernel_benchmarks PRIVATE lockstep_kernels benchmark::benchmark)
+add_executable(checkpoint_benchmark checkpoints.cpp)
+target_link_libraries(checkpoint_benchmark PRIVATE lockstep_checkpoint benchmark::benchmark)

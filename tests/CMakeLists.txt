@@ -66,6 +66,7 @@ endfunction()
 
 add_job_tests(jobs PkgConfig::httplib)
 target_sources(jobs_tests PRIVATE data/fake_hub.cpp gpu/families_test.cpp simulated/simulated_job.cpp)
+add_job_tests(stop_jobs)
 
 # Built with or without CUDA, so that a kernel with no example in it is noticed.
 file(GLOB checks CONFIGURE_DEPENDS gpu/*.cpp)

@@ -65,11 +65,14 @@ bool has_room_for_snapshot(const RunContext& context, const SettledLayout& settl
   const bool fits = need <= available_host_bytes().value_or(0) / sharing / 5 * 4;
   std::array counts{static_cast<double>(settled.snapshot), fits ? 0.0 : 1.0};
   ranks.sum(counts);
-  if (counts[0] > 0 && counts[1] > 0) {
-    context.log.info("note: training waits for each checkpoint: there is no room for a copy of {}",
-                     format_bytes(static_cast<int64_t>(counts[0])));
+  if (counts[0] == 0) return false;
+  const std::string size = format_bytes(static_cast<int64_t>(counts[0]));
+  if (counts[1] > 0) {
+    context.log.info("checkpoints: training waits for each; a snapshot of {} has no room", size);
+    return false;
   }
-  return counts[0] > 0 && counts[1] == 0;
+  context.log.info("checkpoints: written in the background, from a snapshot of {} in all", size);
+  return true;
 }
 
 }  // namespace lockstep

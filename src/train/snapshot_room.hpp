@@ -10,7 +10,7 @@ namespace lockstep {
 int64_t snapshot_bytes(Estimator& estimator, const TrainOptions& options, const RunLayout& layout,
                        const Timetable& timetable, int stage);
 
-// Collective, before the run takes its memory. Says so in the log if a node lacks the room.
+// Collective, before the run takes its memory. The log is told the answer.
 bool has_room_for_snapshot(const RunContext& context, const SettledLayout& settled);
 
 }  // namespace lockstep
