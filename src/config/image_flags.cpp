@@ -27,8 +27,6 @@ void add_image_options(OptionTable& table, TrainOptions& options) {
               })
       .for_training();
   table.no_effect({"image_column_name"}, "a metadata file names its images under file_name");
-  table.next_edition({"train_dir", "validation_dir", "test_dir", "train_val_split",
-                      "label_column_name", "image_processor_name", "augment", "image_column_name"});
 }
 
 // The folders then stand for the files wherever it matters only whether a split is given.

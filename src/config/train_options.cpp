@@ -202,6 +202,7 @@ TrainOptions read_train_options(Draft& draft, const std::vector<std::string>& ar
   }
   read_optimizer_arguments(draft);
   read_schedule_arguments(draft);
+  settle_images(draft);
   settle_validation(draft);
   if (!draft.options.do_train) note_training_options(table, draft);
   settle_intervals(draft);

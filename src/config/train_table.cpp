@@ -17,15 +17,15 @@ void add_actions(OptionTable& table, TrainOptions& options) {
             "Evaluate on --validation_file at the end. An --eval_strategy implies it.");
   table.add("do_predict", options.do_predict, "Write predictions for --test_file.");
   table.custom("task", "NAME", "the model's",
-               "The kind of data, loss and metrics: question-answering, causal-lm or seq2seq.",
+               "The kind of data, loss and metrics: question-answering, causal-lm, seq2seq or "
+               "image-classification.",
                [&options](const Setting& setting) {
-                 if (setting.means("image-classification"))
-                   setting.refuse("this task is not supported yet");
-                 const std::vector<std::string> tasks{"question-answering", "causal-lm", "seq2seq"};
+                 const std::vector<std::string> tasks{"question-answering", "causal-lm", "seq2seq",
+                                                      "image-classification"};
                  options.task.task = tasks[setting.choice(tasks)];
                });
   table.add("label_smoothing_factor", options.label_smoothing, zero_to_one,
-            "The share of each label that the loss spreads over the whole vocabulary.");
+            "The share of each label that the loss spreads over all tokens or classes.");
   table.add("seed", options.seed, not_negative, "Seeds new weights, dropout and the data's order.");
   table.rest_are_for_training();
   table.add("data_seed", options.data_seed, not_negative,
@@ -316,6 +316,7 @@ OptionTable train_table(Draft& draft) {
   add_question_answering(table, options.task.question_answering);
   add_causal_lm(table, options.task.causal_lm);
   add_seq2seq_options(table, options);
+  add_image_options(table, options);
   add_tuning_options(table, draft);
   add_batches(table, options);
   add_optimizer(table, options);
@@ -346,6 +347,8 @@ OptionTable train_table(Draft& draft) {
   table.next_edition(
       {"pipeline_parallel_size", "device_map", "max_memory", "no_split_module_classes"});
   table.next_edition({"max_time", "stop_margin", "background_save"});
+  table.next_edition({"train_dir", "validation_dir", "test_dir", "train_val_split",
+                      "label_column_name", "image_processor_name", "augment", "image_column_name"});
   return table;
 }
 

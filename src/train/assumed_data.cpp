@@ -45,6 +45,9 @@ std::unique_ptr<Dataset> assume_data(const Model& model, const TaskOptions& opti
     return std::make_unique<AssumedData>(examples, options.seq2seq.max_source_length,
                                          options.seq2seq.max_target_length);
   }
+  if (model.limits.image.channels > 0) {
+    return std::make_unique<AssumedData>(examples, model.limits.positions);
+  }
   constexpr int64_t usual_block_size = 1024;
   const int64_t length = model.task == "causal-lm"
                              ? options.causal_lm.block_size.value_or(usual_block_size)

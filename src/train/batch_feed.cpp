@@ -7,21 +7,16 @@
 
 namespace lockstep {
 
-BatchFeed::BatchFeed(const Worker& worker, Log& log, const Dataset& data, const Deal& deal,
-                     Steps steps)
+BatchFeed::BatchFeed(const Worker& worker, Log& log, const Dataset& data, Steps steps)
     : ranks_(worker.ranks),
       log_(log),
       data_(data),
-      deal_(deal),
       steps_(std::move(steps)),
       needs_pixels_(worker.pipeline == nullptr || worker.pipeline->stage().index == 0) {}
 
-std::vector<Batch> BatchFeed::deal(int64_t step) const {
+std::vector<Batch> BatchFeed::batches_of(int64_t step) const {
   std::vector<Batch> batches;
-  const auto cost_of = [&](int64_t id) { return data_.tokens(id); };
-  for (const auto& mine : deal_examples(steps_.examples_of(step), cost_of, deal_)) {
-    batches.push_back(data_.batch(mine));
-  }
+  for (const auto& ids : steps_.dealt(step)) batches.push_back(data_.batch(ids));
   return batches;
 }
 
@@ -29,14 +24,14 @@ void BatchFeed::start_decoding(int64_t step) {
   step_ahead_ = step;
   const ImageExamples* const images = needs_pixels_ ? data_.images() : nullptr;
   ahead_ = std::async(std::launch::async, [images, key = steps_.augmentation.child(step),
-                                           decoded = Decoded{deal(step)}]() mutable {
+                                           decoded = Decoded{batches_of(step)}]() mutable {
     if (images != nullptr) decoded.remarks = images->add_pixels(decoded.batches, key);
     return std::move(decoded);
   });
 }
 
 std::vector<Batch> BatchFeed::take(int64_t step) {
-  if (data_.images() == nullptr) return deal(step);
+  if (data_.images() == nullptr) return batches_of(step);
   if (step != step_ahead_) start_decoding(step);
   Decoded decoded;
   ranks_.agree([&] { decoded = ahead_.get(); });

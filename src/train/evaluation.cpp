@@ -10,6 +10,7 @@
 #include "lockstep/parallel/dealing.hpp"
 #include "lockstep/report/results.hpp"
 #include "lockstep/tasks/text_pairs.hpp"
+#include "lockstep/train/batch_feed.hpp"
 #include "lockstep/train/stopping.hpp"
 #include "lockstep/train/text_evaluation.hpp"
 
@@ -25,12 +26,14 @@ struct RecordHead {
 };
 
 void append_records(const Batch& batch, const BatchOutputs& outputs, std::string& records) {
+  // A classifier has a row for each sequence, and other heads have one for each token.
+  const bool by_sequence = std::ssize(outputs.values) == batch.sequences() * outputs.width;
+  const auto first_row = [&](int64_t i) { return by_sequence ? i : batch.offsets[i]; };
   for (int64_t i = 0; i < batch.sequences(); ++i) {
-    const RecordHead head{batch.example_ids[i],
-                          (batch.offsets[i + 1] - batch.offsets[i]) * outputs.width,
+    const RecordHead head{batch.example_ids[i], (first_row(i + 1) - first_row(i)) * outputs.width,
                           outputs.losses.empty() ? 0 : outputs.losses[i],
                           outputs.correct.empty() ? 0 : outputs.correct[i]};
-    const float* const values = outputs.values.data() + (batch.offsets[i] * outputs.width);
+    const float* const values = outputs.values.data() + (first_row(i) * outputs.width);
     records.append(reinterpret_cast<const char*>(&head), sizeof head);
     records.append(reinterpret_cast<const char*>(values), head.values * sizeof(float));
   }
@@ -92,14 +95,17 @@ std::string run_batches(const RunContext& context, Executor& executor, const Dat
                         const Deal& deal, const std::string& prefix) {
   const int64_t global_batch = deal.micro_batch_size * deal.ranks;
   const int64_t steps = ceil_div(data.size(), global_batch);
+  const auto dealt = [&](int64_t step) {
+    std::vector<int64_t> ids(std::min(global_batch, data.size() - (step * global_batch)));
+    std::iota(ids.begin(), ids.end(), step * global_batch);
+    return deal_examples(ids, [&](int64_t id) { return data.tokens(id); }, deal);
+  };
+  BatchFeed feed(executor.worker(), context.log, data, {steps - 1, dealt});
   std::string records;
   Progress progress(context.log, prefix, steps);
   for (int64_t step = 0; step < steps; ++step) {
     stop_if_asked(context);
-    std::vector<int64_t> ids(std::min(global_batch, data.size() - (step * global_batch)));
-    std::iota(ids.begin(), ids.end(), step * global_batch);
-    const auto mine = deal_examples(ids, [&](int64_t id) { return data.tokens(id); }, deal);
-    const Batch batch = data.batch(mine.front());
+    const Batch batch = std::move(feed.take(step).front());
     const BatchOutputs outputs = executor.infer(batch);
     if (executor.has_outputs()) append_records(batch, outputs, records);
     progress.update(step + 1);

@@ -2,27 +2,39 @@
 
 #include "lockstep/base/json.hpp"
 #include "lockstep/image/processor.hpp"
+#include "lockstep/models/model_config.hpp"
 #include "lockstep/tasks/images.hpp"
 
 namespace lockstep {
+namespace {
 
-bool takes_images(const ModelConfig& config) { return config.text("model_type", "") == "vit"; }
-
-void check_kind_of_data(const TrainOptions& options, bool model_takes_images) {
-  const TaskOptions& task = options.task;
+void check_kind_of_data(const TaskOptions& task, bool model_takes_images) {
   const ImageOptions& images = task.images;
   const bool has_folders = !(images.train_dir + images.validation_dir + images.test_dir).empty();
   const bool has_files = !(task.train_file + task.validation_file + task.test_file).empty();
   if (has_folders && !model_takes_images) {
     throw InputError(
-        "--train_dir, --validation_dir and --test_dir are folders of images, which need a ViT; "
-        "this model takes --train_file, --validation_file and --test_file");
+        "--train_dir, --validation_dir and --test_dir are folders of images, which need a model "
+        "whose model_type is vit; text goes in --train_file, --validation_file and --test_file");
   }
   if (has_files && !has_folders && model_takes_images) {
     throw InputError(
         "this model classifies images, so it takes folders: --train_dir, --validation_dir and "
         "--test_dir");
   }
+}
+
+}  // namespace
+
+bool agree_on_kind_of_data(const RunContext& context, const TrainOptions& options,
+                           const fs::path& config_path) {
+  const std::string kind = context.worker.ranks.agree_on_root([&] {
+    const ModelConfig config(config_path, options.model.config_overrides);
+    const bool takes_images = config.text("model_type", "") == "vit";
+    check_kind_of_data(options.task, takes_images);
+    return takes_images ? "images" : "text";
+  });
+  return kind == "images";
 }
 
 std::vector<std::string> classes_to_train(const RunContext& context, const TrainOptions& options) {

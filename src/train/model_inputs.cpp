@@ -1,6 +1,8 @@
 #include "lockstep/train/model_inputs.hpp"
 
+#include "image_inputs.hpp"
 #include "lockstep/data/weight_files.hpp"
+#include "lockstep/models/classes.hpp"
 #include "lockstep/models/model_config.hpp"
 #include "lockstep/models/tuning.hpp"
 #include "lockstep/models/weights.hpp"
@@ -34,8 +36,12 @@ ModelInputs load_model_inputs(const RunContext& context, const TrainOptions& opt
   const ModelNames names = resolve_names(context, options);
   const fs::path config_path =
       locate_on_root(context, names.config, ModelFiles::config, options.hub);
-  const fs::path tokenizer_path =
-      locate_on_root(context, names.tokenizer, ModelFiles::tokenizer, options.hub);
+  const bool of_images = agree_on_kind_of_data(context, options, config_path);
+  const fs::path preparer_path =
+      of_images
+          ? locate_on_root(context, names.image_processor, ModelFiles::image_processor, options.hub)
+          : locate_on_root(context, names.tokenizer, ModelFiles::tokenizer, options.hub);
+  const std::vector<std::string> classes = classes_to_train(context, options);
   // An adapter must find its base from any working folder.
   const std::string base = ranks.agree_on_root([&] {
     const std::string& name = names.weights.base;
@@ -50,10 +56,11 @@ ModelInputs load_model_inputs(const RunContext& context, const TrainOptions& opt
   std::optional<ModelInputs> inputs;
   ranks.agree([&] {
     const ModelConfig written(config_path, options.model.config_overrides);
-    const ModelConfig config = head.empty() ? written : untied(written);
+    ModelConfig config = head.empty() ? written : untied(written);
+    if (!classes.empty()) config = with_classes(config, classes);
     Model model = build_model(config);
     tune(model, names.tuning);
-    Tokenizer tokenizer = Tokenizer::load(tokenizer_path);
+    Tokenizer tokenizer = of_images ? Tokenizer() : Tokenizer::load(preparer_path);
 
     const bool adapts = names.tuning.lora_r > 0;
     std::vector<NamedFile> files{{std::string(adapts ? base_config_name : "config.json"),
@@ -62,7 +69,7 @@ ModelInputs load_model_inputs(const RunContext& context, const TrainOptions& opt
       files.push_back(
           {std::string(adapter_config_name), adapter_config_text(model, {base, names.tuning})});
     }
-    std::vector<fs::path> copied = tokenizer.files();
+    std::vector<fs::path> copied = of_images ? std::vector<fs::path>() : tokenizer.files();
     const fs::path folder = fs::is_directory(config_path) ? config_path : config_path.parent_path();
     if (model.cache.layers > 0 && fs::exists(folder / generation_config_name)) {
       copied.push_back(folder / generation_config_name);
@@ -72,6 +79,7 @@ ModelInputs load_model_inputs(const RunContext& context, const TrainOptions& opt
         config.saved_as(model.architecture, adapts ? DType::f32 : options.output.save_dtype);
     inputs.emplace(ModelInputs{std::move(model), std::move(tokenizer), std::move(files),
                                std::move(narrow_config), names.weights, names.tuning});
+    if (of_images) add_image_processor(*inputs, preparer_path);
   });
   if (names.tuning.lora_r > 0 && base.empty()) {
     context.log.warn("the base model is random and is not saved, so the adapter cannot be used");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lockstep/image/processor.hpp"
 #include "lockstep/models/tuning.hpp"
 
 namespace lockstep {
@@ -61,8 +62,10 @@ ModelNames resolve_names(const RunContext& context, const TrainOptions& options)
   const Communicator& ranks = context.worker.ranks;
   const ModelOptions& given = options.model;
   const std::string& name = given.model_name_or_path;
+  const std::string& processor = options.task.images.processor_name;
   ModelNames names{.config = first_given({given.config_name, name}),
                    .tokenizer = first_given({given.tokenizer_name, name, given.config_name}),
+                   .image_processor = first_given({processor, name, given.config_name}),
                    .weights = {.base = name},
                    .tuning = options.tuning};
   if (name.empty()) return names;
@@ -85,6 +88,9 @@ ModelNames resolve_names(const RunContext& context, const TrainOptions& options)
       {given.config_name, first_held(ranks, folder, {base_config_name}), adapter.base_model});
   if (first_held(ranks, folder, {"tokenizer.json", "tokenizer.model", "spiece.model"}).empty()) {
     names.tokenizer = first_given({given.tokenizer_name, adapter.base_model});
+  }
+  if (first_held(ranks, folder, {image_processor_name}).empty()) {
+    names.image_processor = first_given({processor, adapter.base_model});
   }
   return names;
 }

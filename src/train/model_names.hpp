@@ -9,6 +9,7 @@ namespace lockstep {
 struct ModelNames {
   std::string config;
   std::string tokenizer;
+  std::string image_processor;
   WeightOrigins weights;
   TuningOptions tuning;
 };

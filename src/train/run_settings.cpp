@@ -1,7 +1,11 @@
 #include "run_settings.hpp"
 
+#include <algorithm>
+
 #include "lockstep/base/hash.hpp"
+#include "lockstep/image/processor.hpp"
 #include "lockstep/optim/schedule.hpp"
+#include "lockstep/tasks/images.hpp"
 
 namespace lockstep {
 namespace {
@@ -56,6 +60,13 @@ std::string tuning_identity(const Model& model, const TuningOptions& tuning) {
                      tuning.lora_alpha, tuning.lora_dropout, tensors);
 }
 
+std::string image_preparation(const TrainOptions& options, const Inputs& inputs) {
+  const auto file = std::ranges::find(inputs.model_files, image_processor_name, &NamedFile::name);
+  return fmt::format("{}, settings with hash {:016x}",
+                     options.task.images.augment ? "augmented" : "not augmented",
+                     hash_bytes(file->contents));
+}
+
 // Scores on different data cannot be compared, so the data is part of the goal.
 std::string goal_of(const TrainOptions& options, const Inputs& inputs) {
   if (inputs.best_metric.empty()) return "none";
@@ -73,6 +84,7 @@ std::string fingerprint(const Dataset& data) {
   for (int64_t id = 0; id < data.size(); ++id) {
     const Batch example = data.batch({&id, 1});
     hash = hash_values(example.labels, hash_values(example.tokens, hash));
+    if (data.images() != nullptr) hash = hash_bytes(data.images()->name(id), hash);
   }
   return fmt::format("{} examples with hash {:016x}", data.size(), hash);
 }
@@ -102,6 +114,8 @@ RunSettings settings_of(const Communicator& ranks, const TrainOptions& options,
       fmt::format("hash {:016x}", hash_bytes(inputs.model_files.front().contents));
   settings[tuning_setting] = tuning_identity(inputs.model, inputs.tuning);
   settings["training data"] = fingerprint(*inputs.train);
+  if (inputs.image_processor)
+    settings["preparation of images"] = image_preparation(options, inputs);
   settings[best_metric_setting] = goal_of(options, inputs);
   return settings;
 }

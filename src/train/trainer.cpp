@@ -47,6 +47,9 @@ Trainer::Trainer(const Parts& parts, TrainingPlan& plan, RunState& state)
     : parts_(parts),
       plan_(plan),
       state_(state),
+      feed_(parts.executor.worker(), parts.context.log, *parts.inputs.train,
+            {plan.timetable.total_steps(), std::bind_front(&Trainer::deal_step, this),
+             augmentation_key(parts.options)}),
       console_(make_console_reporter(parts.context.log, plan.timetable.total_steps())) {
   const LossScaleOptions& scaling = parts.options.loss_scale;
   if (parts.options.parallel.dtype != DType::f16) {
@@ -115,6 +118,11 @@ bool Trainer::is_over() const {
          state_.is_out_of_patience(parts_.options.best);
 }
 
+std::vector<std::vector<int64_t>> Trainer::deal_step(int64_t step) const {
+  const auto cost_of = [&](int64_t id) { return parts_.inputs.train->tokens(id); };
+  return deal_examples(plan_.timetable.examples_of(step), cost_of, plan_.deal);
+}
+
 StepResult Trainer::train_step() {
   const int64_t step = state_.step + 1;
   parts_.context.phase = {"training", step};
@@ -126,11 +134,8 @@ StepResult Trainer::train_step() {
     targets += data.targets(id);
     tokens += data.tokens(id);
   }
-  std::vector<Batch> batches;
-  for (const auto& mine :
-       deal_examples(ids, [&](int64_t id) { return data.tokens(id); }, plan_.deal)) {
-    batches.push_back(data.batch(mine));
-  }
+  const int64_t examples = std::ssize(ids);
+  const std::vector<Batch> batches = feed_.take(step);  // It looks ahead, which ends `ids`.
 
   const StepResult result =
       parts_.executor.compute_gradients(batches, targets, dropout_key(parts_.options, step),
@@ -138,7 +143,7 @@ StepResult Trainer::train_step() {
   update_or_skip(step, result);
 
   evaluation_.reset();
-  examples_seen_ += std::ssize(ids);
+  examples_seen_ += examples;
   state_.step = step;
   state_.total_loss += result.loss;
   state_.unlogged_loss += result.loss;

@@ -114,7 +114,7 @@ TEST(Flags, EachMistakeIsNamedWithItsCause) {
       {"--fp16 --bf16", "--bf16 contradicts --fp16"},
       {"--zero_stage 4", "must be at most 3"},
       {"--zero_stage 2 --offload_param", "--offload_param needs --zero_stage 3"},
-      {"--task image-classification", "not supported yet"},
+      {"--task object-detection", "image-classification"},
       {"--fsdp full_shard auto_wrap", "--zero_stage"},
       {"--optim adamw_8bit", "only sgd and AdamW with 32-bit state"},
       {"--optim sgd --optim_args nesterov=true", "only momentum"},

@@ -6,7 +6,6 @@
 #include <future>
 
 #include "lockstep/base/random.hpp"
-#include "lockstep/parallel/dealing.hpp"
 #include "lockstep/parallel/worker.hpp"
 #include "lockstep/tasks/task.hpp"
 
@@ -16,11 +15,12 @@ class BatchFeed {
  public:
   struct Steps {
     int64_t last = 0;
-    std::function<std::vector<int64_t>(int64_t step)> examples_of;  // The global batch.
-    RandomKey augmentation;                                         // Each step has a child of it.
+    // The ids in each of this rank's micro-batches.
+    std::function<std::vector<std::vector<int64_t>>(int64_t step)> dealt;
+    RandomKey augmentation;  // Each step has a child of it.
   };
 
-  BatchFeed(const Worker& worker, Log& log, const Dataset& data, const Deal& deal, Steps steps);
+  BatchFeed(const Worker& worker, Log& log, const Dataset& data, Steps steps);
 
   // For images it is collective, and one that any rank cannot use is an AgreedError.
   std::vector<Batch> take(int64_t step);
@@ -31,14 +31,13 @@ class BatchFeed {
     std::vector<std::string> remarks;
   };
 
-  std::vector<Batch> deal(int64_t step) const;
+  std::vector<Batch> batches_of(int64_t step) const;
   void start_decoding(int64_t step);
   void show_new(const std::vector<std::string>& remarks) const;
 
   const Communicator& ranks_;
   Log& log_;
   const Dataset& data_;
-  Deal deal_;
   Steps steps_;
   bool needs_pixels_;  // In a pipeline, only the first stage does.
   int64_t step_ahead_ = -1;

@@ -4,6 +4,7 @@
 #include "lockstep/optim/schedule.hpp"
 #include "lockstep/parallel/dealing.hpp"
 #include "lockstep/parallel/executor.hpp"
+#include "lockstep/train/batch_feed.hpp"
 #include "lockstep/train/run_folder.hpp"
 #include "lockstep/train/timetable.hpp"
 
@@ -42,6 +43,7 @@ class Trainer {
  private:
   bool is_over() const;
   void take_steps();
+  std::vector<std::vector<int64_t>> deal_step(int64_t step) const;
   StepResult train_step();
   // Stops the run if the result is not finite, unless a lower loss scale can mend that.
   void update_or_skip(int64_t step, const StepResult& result);
@@ -57,6 +59,7 @@ class Trainer {
   Parts parts_;
   TrainingPlan& plan_;
   RunState& state_;
+  BatchFeed feed_;
   std::unique_ptr<Reporter> console_;
   std::optional<Metrics> evaluation_;  // Of the weights now in memory.
   int64_t examples_seen_ = 0;
