@@ -16,7 +16,8 @@ BackgroundSaver::~BackgroundSaver() = default;
 
 void BackgroundSaver::begin(Stream& stream, const fs::path& output_dir,
                             CheckpointContents contents) {
-  auto pending = std::make_unique<PendingCheckpoint>(ranks_, output_dir, std::move(contents));
+  auto pending =
+      std::make_unique<PendingCheckpoint>(ranks_, stream, output_dir, std::move(contents));
   pending->write([&](std::span<ParallelWrite> files) {
     std::vector<FileShare*> shares;
     for (ParallelWrite& file : files) shares.push_back(&file.share());

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "lockstep/checkpoint/file_roles.hpp"
+#include "lockstep/checkpoint/frozen_file.hpp"
 #include "manifest.hpp"
 #include "pending_checkpoint.hpp"
 #include "staging.hpp"
@@ -21,6 +22,11 @@ std::optional<int64_t> step_in_name(const std::string& name) {
   return step >= 0 && checkpoint_folder({}, step) == name ? std::optional(step) : std::nullopt;
 }
 
+void verify_own_weights(const fs::path& folder) {
+  verify_tensor_file(folder / model_file_name);
+  if (has_frozen_file(folder)) verify_tensor_file(folder / frozen_file_name);
+}
+
 }  // namespace
 
 fs::path checkpoint_folder(const fs::path& output_dir, int64_t step) {
@@ -29,7 +35,7 @@ fs::path checkpoint_folder(const fs::path& output_dir, int64_t step) {
 
 SavedCheckpoint save_checkpoint(const Communicator& ranks, Stream& stream,
                                 const fs::path& output_dir, const CheckpointContents& contents) {
-  PendingCheckpoint pending(ranks, output_dir, contents);
+  PendingCheckpoint pending(ranks, stream, output_dir, contents);
   pending.write([&](std::span<ParallelWrite> files) {
     for (ParallelWrite& file : files) file.write_shares(ranks, stream);
   });
@@ -75,7 +81,7 @@ std::optional<std::string> verify_checkpoint(const Communicator& ranks, const fs
       for (const ListedFile& file : read_manifest(folder).files) compare_file(folder, file);
       return std::string(has_optimizer ? optimizer_file_name : "");
     });
-    verify_tensor_file(ranks, folder / model_file_name);
+    verify_checkpoint_weights(ranks, folder);
     if (!also_verify.empty()) verify_tensor_file(ranks, folder / also_verify);
     return std::nullopt;
   } catch (const AgreedError& error) {
@@ -86,17 +92,18 @@ std::optional<std::string> verify_checkpoint(const Communicator& ranks, const fs
 
 void verify_checkpoint(const fs::path& folder) {
   for (const ListedFile& file : read_manifest(folder).files) compare_file(folder, file);
-  verify_tensor_file(folder / model_file_name);
+  verify_own_weights(folder);
   if (describe_checkpoint(folder).has_optimizer) verify_tensor_file(folder / optimizer_file_name);
 }
 
 void verify_checkpoint_model(const fs::path& folder) {
   for (const ListedFile& file : read_manifest(folder).files) {
-    if (file.name == model_file_name || kind_of(file.name) != FileKind::other) {
+    if (file.name == model_file_name || file.name == frozen_file_name ||
+        kind_of(file.name) != FileKind::other) {
       compare_file(folder, file);
     }
   }
-  verify_tensor_file(folder / model_file_name);
+  verify_own_weights(folder);
 }
 
 std::vector<std::string> edited_files(const fs::path& folder) {

@@ -59,6 +59,8 @@ constexpr std::array in_ungathered_checkpoints{
 
 constexpr std::array anywhere{
     KnownFile{"model.h5", {"the weights", unusable}},
+    KnownFile{"frozen.h5",
+              {"the frozen weights, which the run's checkpoints share by hard links", unusable}},
     KnownFile{"optimizer.h5",
               {"the optimizer's state", "training cannot resume exactly; the weights stay usable"}},
     KnownFile{"lockstep_state.json",

@@ -1,15 +1,20 @@
 #include "manifest.hpp"
 
+#include <algorithm>
+
 #include "crc.hpp"
 #include "hdf5_format.hpp"
 #include "lockstep/base/json.hpp"
 #include "lockstep/checkpoint/file_roles.hpp"
+#include "lockstep/checkpoint/frozen_file.hpp"
 #include "staging.hpp"
 
 namespace lockstep {
 namespace {
 
-constexpr int format_version = 1;
+// Version 2 is version 1 with a frozen.h5, without which an older reader would find weights
+// missing.
+constexpr int format_version = 2;
 
 Manifest from_json(const Json& json) {
   Manifest manifest{.run_id = json.at("run_id"),
@@ -31,7 +36,9 @@ bool is_state(std::string_view name) {
 }  // namespace
 
 void write_manifest(const fs::path& folder, const Manifest& manifest) {
-  Json json{{"format_version", format_version},
+  const bool has_frozen =
+      std::ranges::count(manifest.files, frozen_file_name, &ListedFile::name) > 0;
+  Json json{{"format_version", has_frozen ? format_version : 1},
             {"run_id", manifest.run_id},
             {"step", manifest.step},
             {"written_ns", manifest.written},
@@ -67,7 +74,7 @@ Manifest read_manifest(const fs::path& folder) {
 }
 
 bool is_tensor_file_name(std::string_view name) {
-  return name == model_file_name || name == optimizer_file_name;
+  return name == model_file_name || name == optimizer_file_name || name == frozen_file_name;
 }
 
 ListedFile list_file(const fs::path& file) {

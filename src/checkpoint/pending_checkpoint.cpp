@@ -4,6 +4,7 @@
 
 #include "hdf5_format.hpp"
 #include "lockstep/checkpoint/file_roles.hpp"
+#include "lockstep/checkpoint/frozen_file.hpp"
 #include "manifest.hpp"
 #include "staging.hpp"
 
@@ -42,6 +43,7 @@ void write_small_files(const fs::path& folder, const CheckpointContents& content
                     .written = now.count(),
                     .has_optimizer = contents.optimizer.has_value()};
   manifest.files.push_back(list_file(folder / model_file_name));
+  if (!contents.frozen.empty()) manifest.files.push_back(list_file(folder / frozen_file_name));
   if (contents.optimizer) manifest.files.push_back(list_file(folder / optimizer_file_name));
   for (const auto& [name, text] : contents.files) {
     if (name.find('/') != std::string::npos || is_tensor_file_name(name) ||
@@ -59,8 +61,8 @@ void write_small_files(const fs::path& folder, const CheckpointContents& content
 
 }  // namespace
 
-PendingCheckpoint::PendingCheckpoint(const Communicator& ranks, const fs::path& output_dir,
-                                     CheckpointContents contents)
+PendingCheckpoint::PendingCheckpoint(const Communicator& ranks, Stream& stream,
+                                     const fs::path& output_dir, CheckpointContents contents)
     : ranks_(ranks),
       contents_(std::move(contents)),
       folder_(checkpoint_folder(output_dir, contents_.step)),
@@ -71,6 +73,7 @@ PendingCheckpoint::PendingCheckpoint(const Communicator& ranks, const fs::path& 
       make_folders(staged_);
       return "";
     });
+    store_frozen_file(ranks, stream, output_dir, contents_, staged_);
     files_.emplace_back(ranks, staged_ / model_file_name, contents_.model, lay_out_hdf5);
     if (contents_.optimizer) {
       files_.emplace_back(ranks, staged_ / optimizer_file_name, *contents_.optimizer, lay_out_hdf5);

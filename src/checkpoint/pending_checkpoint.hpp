@@ -9,7 +9,8 @@ namespace lockstep {
 // Every call is collective. After an AgreedError from any, nothing of the checkpoint is left.
 class PendingCheckpoint {
  public:
-  PendingCheckpoint(const Communicator& ranks, const fs::path& output_dir,
+  // The frozen weights are stored here and now, since that is seldom more than a link.
+  PendingCheckpoint(const Communicator& ranks, Stream& stream, const fs::path& output_dir,
                     CheckpointContents contents);
 
   // `fill` must write each file's share on every rank.

@@ -6,6 +6,7 @@
 #include "lockstep/checkpoint/checkpoint.hpp"
 #include "lockstep/checkpoint/file_roles.hpp"
 #include "lockstep/checkpoint/folders.hpp"
+#include "lockstep/checkpoint/frozen_file.hpp"
 #include "lockstep/data/weight_files.hpp"
 #include "lockstep/models/tuning.hpp"
 
@@ -35,7 +36,7 @@ void explain_missing_weights(const fs::path& folder) {
 std::unique_ptr<WeightSource> open_weights_in(const fs::path& folder, bool is_adapter) {
   if (is_checkpoint(folder)) {
     verify_checkpoint_model(folder);
-    return open_tensor_file(folder / model_file_name);
+    return open_checkpoint_weights(folder);
   }
   explain_missing_weights(folder);
   return open_weight_files(is_adapter ? folder / adapter_weights_name : folder);

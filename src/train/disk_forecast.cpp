@@ -1,5 +1,6 @@
 #include "disk_forecast.hpp"
 
+#include "frozen_tables.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/checkpoint/disk_need.hpp"
 #include "lockstep/checkpoint/tensor_file.hpp"
@@ -77,18 +78,23 @@ DiskPlan plan_disk(const TrainOptions& options, const Model& model,
   const auto saved = [&](DType dtype) { return tensors_of(model, &ParameterGroup::saved, dtype); };
   std::vector<std::string> moments = Optimizer(options.optimizer).state_names();
   for (std::string& name : moments) name.insert(0, ".");
-  DiskPlan plan{
-      .model_bytes =
-          tensor_file_bytes(saved(output.save_only_model ? output.save_dtype : DType::f32)),
-      .optimizer_bytes =
-          tensor_file_bytes(tensors_of(model, &ParameterGroup::trainable, DType::f32, moments)),
-      .final_model_bytes = safetensors_bytes(saved(output.save_dtype)),
-      .small_files_bytes = state_bytes_at_end(options, timetable, state),
-      .saves = saves_to_come(options, timetable, state.step),
-      .save_total_limit = output.save_total_limit,
-      .keep_optimizer_last = output.keep_optimizer_last,
-      .save_only_model = output.save_only_model,
-      .keeps_best = !options.best.metric.empty()};
+  std::vector<TensorInfo> changing;
+  std::vector<TensorInfo> frozen;
+  const std::set<std::string> shared = shared_frozen_tensors(model);
+  for (const TensorInfo& info : saved(output.save_only_model ? output.save_dtype : DType::f32)) {
+    (shared.contains(info.name) ? frozen : changing).push_back(info);
+  }
+  DiskPlan plan{.model_bytes = tensor_file_bytes(changing),
+                .optimizer_bytes = tensor_file_bytes(
+                    tensors_of(model, &ParameterGroup::trainable, DType::f32, moments)),
+                .final_model_bytes = safetensors_bytes(saved(output.save_dtype)),
+                .small_files_bytes = state_bytes_at_end(options, timetable, state),
+                .saves = saves_to_come(options, timetable, state.step),
+                .save_total_limit = output.save_total_limit,
+                .keep_optimizer_last = output.keep_optimizer_last,
+                .save_only_model = output.save_only_model,
+                .keeps_best = !options.best.metric.empty()};
+  if (!frozen.empty()) plan.frozen_bytes = tensor_file_bytes(frozen);
   for (const NamedFile& file : files) plan.small_files_bytes += std::ssize(file.contents);
   for (const CheckpointEntry& entry : list_checkpoints(output.output_dir)) {
     if (entry.run_id != state.run_id || entry.step > state.step) continue;
@@ -109,6 +115,10 @@ void forecast_disk(const RunContext& context, const TrainOptions& options, const
                                      : fmt::format("checkpoints of {} each and ",
                                                    format_bytes(each + plan.small_files_bytes)),
                      format_bytes(plan.final_model_bytes + plan.small_files_bytes));
+    if (plan.saves > 0 && plan.frozen_bytes > 0) {
+      context.log.info("  the checkpoints share {} of frozen weights",
+                       format_bytes(plan.frozen_bytes));
+    }
     if (const auto free = free_space(options.output.output_dir); free && free->bytes < need) {
       context.log.warn("{} has only {} free{}, so a save may fail{}", options.output.output_dir,
                        format_bytes(free->bytes), free->is_quota ? " in your quota" : "",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frozen_tables.hpp"
 #include "lockstep/checkpoint/background_saver.hpp"
 #include "lockstep/checkpoint/retention.hpp"
 #include "lockstep/data/safetensors.hpp"
@@ -60,11 +61,17 @@ bool is_stop_step(const RunState& state) {
   return std::ranges::count(state.stop_checkpoints, state.step, &StopCheckpoint::step) > 0;
 }
 
-CheckpointContents tensors_to_save(const ModelState& tensors, bool only_model, DType save_dtype) {
-  if (only_model) return {.model = as_parts(tensors.weight_shards(), save_dtype)};
+CheckpointContents tensors_to_save(const Model& model, const ModelState& tensors, bool only_model,
+                                   DType save_dtype) {
+  CheckpointContents contents;
+  const std::set<std::string> shared = shared_frozen_tensors(model);
   // Resuming from rounded weights would not give the run that was interrupted.
-  return {.model = as_parts(tensors.weight_shards()),
-          .optimizer = as_parts(tensors.optimizer_shards())};
+  for (const TensorPart& part :
+       as_parts(tensors.weight_shards(), only_model ? save_dtype : DType::f32)) {
+    (shared.contains(part.info.name) ? contents.frozen : contents.model).push_back(part);
+  }
+  if (!only_model) contents.optimizer = as_parts(tensors.optimizer_shards());
+  return contents;
 }
 
 }  // namespace
@@ -107,7 +114,8 @@ CheckpointContents RunFolder::contents_of(const ModelState& tensors, RunState& s
   }
   const OutputOptions& output = options_.output;
   const bool only_model = output.save_only_model && !is_stop_step(state);
-  CheckpointContents contents = tensors_to_save(tensors, only_model, output.save_dtype);
+  CheckpointContents contents =
+      tensors_to_save(inputs_.model, tensors, only_model, output.save_dtype);
   contents.run_id = state.run_id;
   contents.step = state.step;
   contents.files = files_for(inputs_, only_model ? output.save_dtype : DType::f32);
@@ -134,7 +142,7 @@ void RunFolder::keep_snapshot_of(const ModelState& tensors) {
   const OutputOptions& output = options_.output;
   ranks.agree([&] {
     background_ = std::make_unique<Background>(
-        ranks, tensors_to_save(tensors, output.save_only_model, output.save_dtype));
+        ranks, tensors_to_save(inputs_.model, tensors, output.save_only_model, output.save_dtype));
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "frozen_tables.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/device/host_memory.hpp"
 
@@ -32,6 +33,7 @@ int64_t saved_bytes(const Estimator& estimator, const TrainOptions& options,
   for (int index = 0; index < std::ssize(model.groups); ++index) {
     const ParameterGroup& group = *model.groups[index];
     if (!group.saved || state.pipeline.holders(model, index).front() != stage) continue;
+    if (!group.trainable && shares_frozen_tensors(model)) continue;
     bytes += ceil_div(group.size(), layout.replicas) * (weight + (group.trainable ? moments : 0));
   }
   return bytes;

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "lockstep/base/wording.hpp"
+#include "lockstep/checkpoint/frozen_file.hpp"
 #include "lockstep/data/weight_files.hpp"
 #include "lockstep/models/tuning.hpp"
 #include "lockstep/models/weights.hpp"
@@ -41,6 +42,7 @@ void fill_afresh(RandomKey key, Stream& stream, const Shard& shard) {
 }
 
 std::unique_ptr<WeightSource> open_weights(const fs::path& path) {
+  if (path.filename() == model_file_name) return open_checkpoint_weights(path.parent_path());
   return path.extension() == ".h5" ? open_tensor_file(path) : open_weight_files(path);
 }
 
@@ -72,7 +74,7 @@ fs::path locate_weights(const RunContext& context, const std::string& name, cons
     return fs::exists(file) ? file.string() : "";
   });
   if (own.empty()) return locate_on_root(context, name, ModelFiles::weights, hub);
-  verify_tensor_file(ranks, own);
+  verify_checkpoint_weights(ranks, name);
   return own;
 }
 

@@ -6,6 +6,7 @@
 
 #include <thread>
 
+#include "lockstep/checkpoint/frozen_file.hpp"
 #include "lockstep/checkpoint/inspect.hpp"
 #include "lockstep/checkpoint/output_lock.hpp"
 #include "lockstep/checkpoint/retention.hpp"
@@ -26,6 +27,7 @@ class Checkpoint : public ::testing::Test {
   SavedCheckpoint save(int64_t step, const std::string& run = "ours") {
     Sample model(tensors_, step);
     const Sample optimizer(tensors_, step + 1000);
+    const Sample frozen(frozen_);
     DeviceStream::claim(model.parts);
     DeviceStream stream([&](const Tensor& /*piece*/) { while_writing_(); });
     return save_checkpoint(
@@ -36,7 +38,8 @@ class Checkpoint : public ::testing::Test {
          .optimizer = model_only_ ? std::nullopt : std::optional(optimizer.parts),
          .files = {{"trainer_state.json", R"({"global_step": 1})"},
                    {"config.json", R"({"layers": 2})"},
-                   {"merges.txt", "a b\n"}}});
+                   {"merges.txt", "a b\n"}},
+         .frozen = frozen.parts});
   }
 
   fs::path at(int64_t step) const { return checkpoint_folder(out_, step); }
@@ -54,9 +57,36 @@ class Checkpoint : public ::testing::Test {
   SharedFolder folder_;
   fs::path out_ = folder_ / "out";
   std::vector<TensorInfo> tensors_ = odd_tensors();
+  std::vector<TensorInfo> frozen_;
   bool model_only_ = false;
   std::function<void()> while_writing_ = [] {};
 };
+
+TEST_F(Checkpoint, FrozenWeightsAreStoredOnceForARunAndNeverTakenFromADamagedFile) {
+  frozen_ = {{"table", {50, 7}}};
+  const auto copies_shared = [&](int64_t step) {
+    return fs::hard_link_count(at(step) / "frozen.h5");
+  };
+  for (const int64_t step : {1, 2, 3}) save(step);
+  save(4, "theirs");
+  EXPECT_EQ(copies_shared(3), 3);
+  EXPECT_EQ(copies_shared(4), 1);
+  on_root([&] { fs::remove_all(at(1)); });
+  EXPECT_EQ(problem(2), std::nullopt);
+  EXPECT_TRUE(holds_sample(*open_tensor_file(at(2) / "frozen.h5"), frozen_));
+  EXPECT_EQ(open_checkpoint_weights(at(2))->tensors().size(), tensors_.size() + 1);
+
+  on_root([&] { flip_byte(at(3) / "frozen.h5", -1); });
+  EXPECT_THAT(problem(3), Optional(HasSubstr("'table' is damaged")));
+  save(5);
+  EXPECT_EQ(problem(5), std::nullopt);
+  frozen_.push_back({"another table", {3}});
+  save(6);
+  EXPECT_TRUE(holds_sample(*open_tensor_file(at(6) / "frozen.h5"), frozen_));
+  on_root([&] { fs::remove(at(6) / "frozen.h5"); });
+  EXPECT_THAT(problem(6), Optional(HasSubstr("frozen.h5: the file is missing")));
+  EXPECT_THAT(input_error_of([&] { open_checkpoint_weights(at(6)); }), HasSubstr("frozen.h5"));
+}
 
 TEST_F(Checkpoint, HoldsWhatWasSavedAndIsListedByStep) {
   EXPECT_THAT(list_checkpoints(out_), IsEmpty());
