@@ -6,6 +6,7 @@
 
 #include "crc.hpp"
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/fault_point.hpp"
 #include "lockstep/base/heartbeat.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/checkpoint/stored_values.hpp"
@@ -53,6 +54,7 @@ std::vector<Receipt> write_parts(const File& file, Stream& stream,
                                  std::span<const TensorPart> parts,
                                  std::span<const int64_t> offsets, const PieceSink& write) {
   stream.synchronize();
+  fault_point("save");
   std::vector<Receipt> receipts;
   receipts.reserve(parts.size());
   for (size_t i = 0; i < parts.size(); ++i) {

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "lockstep/base/fault_point.hpp"
 #include "lockstep/checkpoint/checkpoint.hpp"
 
 namespace lockstep {
@@ -64,6 +65,7 @@ void discard_staging(const Communicator& ranks, const fs::path& target, const Ag
 }
 
 void publish_folder(const fs::path& staged, const fs::path& target, const fs::path& keep_as) {
+  fault_point("publication");
   if (!is_present(target)) {
     rename_durably(staged, target);
     return;
@@ -87,6 +89,7 @@ void discard_folder(const fs::path& folder) {
   const fs::path doomed = hidden(folder, removed);
   remove_tree(doomed);
   rename_durably(folder, doomed);
+  fault_point("removal");
   try_to_remove(doomed);
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 #include <limits>
+#include <utility>
 
 namespace lockstep {
 namespace {
@@ -15,13 +16,22 @@ namespace {
 constexpr double longest_tick = 0.5;
 // For how many seconds a rank leaves the verdict on itself to the judges, who know more.
 constexpr double deference = 4;
-// A thread that uses less of a processor than this is polling, not computing.
-constexpr double least_processor_share = 0.01;
+// With less of a processor than these, the main thread or all the threads are only polling.
+constexpr double busy_main_share = 0.01;
+constexpr double busy_process_share = 0.25;
 
 clockid_t processor_clock_of_this_thread() {
   clockid_t clock = CLOCK_PROCESS_CPUTIME_ID;
   pthread_getcpuclockid(pthread_self(), &clock);
   return clock;
+}
+
+// Since the reading in `last`, which it replaces.
+double seconds_used(clockid_t clock, double& last) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  const double now = static_cast<double>(time.tv_sec) + (1e-9 * static_cast<double>(time.tv_nsec));
+  return now - std::exchange(last, now);
 }
 
 }  // namespace
@@ -122,12 +132,11 @@ void Watchdog::guard_ticks(double elapsed) {
 }
 
 bool Watchdog::has_advanced(const Engagement::State& engagement, double elapsed) {
-  timespec used{};
-  clock_gettime(processor_clock_, &used);
-  const double before = processor_time_;
-  processor_time_ = static_cast<double>(used.tv_sec) + (1e-9 * static_cast<double>(used.tv_nsec));
-  return activity_.take_beat() || (engagement.kind == Engagement::Kind::computing &&
-                                   processor_time_ - before > least_processor_share * elapsed);
+  const bool main_is_busy = seconds_used(processor_clock_, main_time_) > busy_main_share * elapsed;
+  const bool process_is_busy =
+      seconds_used(CLOCK_PROCESS_CPUTIME_ID, process_time_) > busy_process_share * elapsed;
+  return activity_.take_beat() ||
+         (engagement.kind == Engagement::Kind::computing && (main_is_busy || process_is_busy));
 }
 
 RankState Watchdog::own_state(double quiet) const {

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/heartbeat.hpp"
 #include "lockstep/base/user_words.hpp"
 
 namespace lockstep {
@@ -127,6 +128,9 @@ HttpReply follow(const HttpRequest& request, int64_t first, const HttpSink* sink
       return {.failure = "redirected to an address that is not HTTP"};
     }
     Exchange exchange(request, url, first, sink);
+    // libcurl judges a transfer's speed over the last few seconds.
+    const WaitingUnderDeadline waiting(
+        "a server", static_cast<double>(request.connect_seconds + request.silent_seconds + 6));
     HttpReply reply = exchange.perform();
     for (const auto& [name, value] : reply.headers) {
       if (name.starts_with("x-")) kept.emplace(name, value);

@@ -133,8 +133,8 @@ class HubModel {
   void store(const RemoteFile& file) const {
     const fs::path name = cache_.snapshot(file.commit) / file.name;
     if (is_there(name)) return;
-    const DownloadLock lock(cache_.lock(file.etag), file.name, log_);
     const fs::path blob = cache_.blob(file.etag);
+    const DownloadLock lock(cache_.lock(file.etag), blob.string() + ".incomplete", file.name, log_);
     if (!is_there(blob) && !is_there(name)) {
       make_folders(blob.parent_path());
       // Without a lock, two jobs must not share one partial file.

@@ -5,8 +5,11 @@
 
 #include <algorithm>
 #include <fstream>
+#include <thread>
+#include <utility>
 
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/heartbeat.hpp"
 #include "lockstep/base/paths.hpp"
 
 namespace lockstep {
@@ -92,12 +95,20 @@ void HubCache::link(const std::string& commit, const std::string& file,
   if (failure && !is_there(name)) rename_durably(blob(etag), name);
 }
 
-DownloadLock::DownloadLock(const fs::path& path, const std::string& what, Log& log)
+DownloadLock::DownloadLock(const fs::path& path, const fs::path& partial, const std::string& what,
+                           Log& log)
     : file_(open_lock_file(path)) {
   if (flock(file_.descriptor(), LOCK_EX | LOCK_NB) == 0) return;
   held_ = errno == EWOULDBLOCK;
   if (held_) log.info("waiting for another job that is downloading {}", what);
-  while (held_ && flock(file_.descriptor(), LOCK_EX) != 0) held_ = errno == EINTR;
+  // The other job's progress is this one's.
+  for (uintmax_t seen = 0; held_ && flock(file_.descriptor(), LOCK_EX | LOCK_NB) != 0;) {
+    held_ = errno == EWOULDBLOCK || errno == EINTR;
+    std::error_code absent;
+    const uintmax_t size = fs::file_size(partial, absent);
+    if (std::exchange(seen, size) != size) heartbeat();
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
 }
 
 }  // namespace lockstep

@@ -44,7 +44,8 @@ class HubCache {
 // Keeps other jobs, huggingface_hub's too, from downloading the same blob. Waits for its turn.
 class DownloadLock {
  public:
-  DownloadLock(const fs::path& path, const std::string& what, Log& log);
+  // `partial` is the file that grows while another job holds the lock.
+  DownloadLock(const fs::path& path, const fs::path& partial, const std::string& what, Log& log);
   // False on a file system that has no locks.
   bool held() const { return held_; }
 

@@ -16,6 +16,7 @@
 
 #include "hub_cache.hpp"
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/heartbeat.hpp"
 #include "lockstep/base/progress.hpp"
 #include "lockstep/base/wording.hpp"
 
@@ -186,6 +187,7 @@ bool HubClient::wait_to_retry(const HttpReply& reply, int failures, const std::s
   const double seconds = std::max(std::ldexp(settings_.retry_seconds, failures - 1),
                                   static_cast<double>(std::min(asked, longest_wait_seconds)));
   log_.warn("{} of {}: {}; trying again in {:g} s", file, model_, cause_of(reply), seconds);
+  const WaitingUnderDeadline waiting("another try at the Hub", seconds);
   std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
   return true;
 }

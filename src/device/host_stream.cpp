@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/heartbeat.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/device/stream.hpp"
 
@@ -39,9 +40,11 @@ class HostStream final : public MappedStream {
   std::string device_name() const override { return "CPU"; }
   void copy(const Tensor& from, const Tensor& to) override {
     check_copy(from, to);
+    const Computing computing;
     if (to.count() > 0) std::memmove(to.data, from.data, to.bytes());
   }
   void zero(const Tensor& tensor) override {
+    const Computing computing;
     if (tensor.count() > 0) std::memset(tensor.data, 0, tensor.bytes());
   }
 };

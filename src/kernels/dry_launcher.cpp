@@ -1,10 +1,14 @@
+#include "lockstep/base/heartbeat.hpp"
 #include "lockstep/kernels/attention.hpp"
 #include "lockstep/kernels/launcher.hpp"
 #include "lockstep/kernels/product.hpp"
 
 namespace lockstep {
 
-void DryLauncher::multiply(const Product& product) { flops_ += product.flops(); }
+void DryLauncher::multiply(const Product& product) {
+  flops_ += product.flops();
+  heartbeat();
+}
 
 void DryLauncher::attend(const Attention& attention) { flops_ += attention.flops(); }
 

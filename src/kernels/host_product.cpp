@@ -2,9 +2,11 @@
 #include <oneapi/dnnl/dnnl.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "host_kernels.hpp"
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/heartbeat.hpp"
 #include "lockstep/device/kokkos_tools.hpp"
 #include "lockstep/kernels/product.hpp"
 
@@ -13,6 +15,8 @@ namespace {
 
 constexpr int64_t panel = 1024;
 constexpr int64_t rows_a_task = 64;
+// Multiplications that may take a slow processor a second.
+constexpr int64_t long_product = int64_t{1} << 28;
 
 Range piece_at(int64_t first, int64_t total) { return {first, std::min(total, first + panel)}; }
 
@@ -77,6 +81,8 @@ void multiply_widened(HostTarget target, const Product& product, Range rows, Ran
 
 void sgemm(int64_t m, int64_t n, int64_t k, float scale, Operand a, Operand b, float* out,
            int64_t out_stride, bool add) {
+  std::optional<Computing> computing;
+  if (m * n * k >= long_product) computing.emplace();
   const dnnl_status_t status =
       dnnl_sgemm(a.transposed ? 'T' : 'N', b.transposed ? 'T' : 'N', m, n, k, scale, a.data,
                  a.stride, b.data, b.stride, add ? 1.0F : 0.0F, out, out_stride);
@@ -84,6 +90,7 @@ void sgemm(int64_t m, int64_t n, int64_t k, float scale, Operand a, Operand b, f
     throw RunError("oneDNN failed on a product of {} x {} x {} with status {}", m, n, k,
                    static_cast<int>(status));
   }
+  heartbeat();
 }
 
 void host_multiply(HostTarget target, const Product& product, Scratch& scratch) {

@@ -6,6 +6,7 @@
 
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/hash.hpp"
+#include "lockstep/base/heartbeat.hpp"
 #include "lockstep/base/json.hpp"
 #include "lockstep/base/wording.hpp"
 #include "t5_config.hpp"
@@ -129,6 +130,7 @@ ModelConfig untied(const ModelConfig& config) {
 }
 
 void initialize(const Slot& slot, RandomKey key, int64_t first, std::span<float> values) {
+  const Computing computing;
   const Initializer& rule = slot.initializer;
   const RandomKey slot_key = key.child(hash_bytes(slot.name));
   int64_t position = first;

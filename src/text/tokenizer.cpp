@@ -6,6 +6,7 @@
 #include "chat_template.hpp"
 #include "detokenizer.hpp"
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/heartbeat.hpp"
 #include "recipe.hpp"
 #include "unicode.hpp"
 
@@ -125,11 +126,13 @@ Encoding Encoding::slice(int64_t begin, int64_t end) const {
 }
 
 Tokenizer Tokenizer::load(const fs::path& folder_or_file) {
+  const Computing computing;
   const auto folder = text::TokenizerFolder::read(folder_or_file);
   return Tokenizer(std::make_shared<const Stages>(folder, text::Recipe::of(folder)));
 }
 
 Encoding Tokenizer::encode(std::string_view text) const {
+  heartbeat();
   const Stages& stages = *stages_;
   Encoding encoding;
   const auto append_words = [&](text::TextView part) { stages.append_words(part, encoding); };

@@ -5,6 +5,7 @@
 #include "agreement.hpp"
 #include "dealt_search.hpp"
 #include "generated_text.hpp"
+#include "lockstep/base/heartbeat.hpp"
 #include "lockstep/base/progress.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/parallel/model_decoder.hpp"
@@ -41,6 +42,7 @@ class Generation {
     require_same(ranks_, "the options of the search", describe(search_));
     std::vector<PromptRow> rows;
     ranks_.agree([&] {
+      const Computing computing;
       if (ranks_.is_root()) rows = read_prompts(options_.prompts, inputs_, search_, context_.log);
     });
     const std::vector<Prompt> prompts =
@@ -57,6 +59,7 @@ class Generation {
         {.options = search_, .capacity = inputs_.model.limits.positions}, context_.log);
     ranks_.agree([&] {
       if (!ranks_.is_root()) return;
+      const Computing computing;
       int64_t tokens = 0;
       for (const Generated& result : results) tokens += std::ssize(result.tokens);
       context_.log.info("generated {} for {} in {:.1f} s", counted(tokens, "token"),

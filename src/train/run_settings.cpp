@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lockstep/base/hash.hpp"
+#include "lockstep/base/heartbeat.hpp"
 #include "lockstep/image/processor.hpp"
 #include "lockstep/optim/schedule.hpp"
 #include "lockstep/tasks/images.hpp"
@@ -80,6 +81,7 @@ std::string goal_of(const TrainOptions& options, const Inputs& inputs) {
 }  // namespace
 
 std::string fingerprint(const Dataset& data) {
+  const Computing computing;
   uint64_t hash = 0;
   for (int64_t id = 0; id < data.size(); ++id) {
     const Batch example = data.batch({&id, 1});

@@ -15,6 +15,7 @@
 
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/files.hpp"
+#include "lockstep/base/heartbeat.hpp"
 #include "lockstep/base/progress.hpp"
 #include "lockstep/base/wording.hpp"
 
@@ -111,6 +112,7 @@ std::string failure_of(pid_t child, const Capture& out, const Capture& err, doub
       if (end.si_code != CLD_EXITED) return fmt::format("was ended by signal {}", end.si_status);
       return end.si_status == 0 ? "" : fmt::format("exited with {}", end.si_status);
     }
+    heartbeat();  // The command has a deadline of its own.
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
   return fmt::format("was stopped at its timeout of {} s", deadline);

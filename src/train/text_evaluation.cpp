@@ -4,6 +4,7 @@
 
 #include "agreement.hpp"
 #include "dealt_search.hpp"
+#include "lockstep/base/heartbeat.hpp"
 #include "lockstep/base/json.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/config/generate_options.hpp"
@@ -146,6 +147,7 @@ void prepare_text_evaluation(const RunContext& context, const TrainOptions& opti
     const Dataset* const data = inputs.validation ? inputs.validation.get() : inputs.test.get();
     if (!options.do_train || options.text_evaluation.metric_command.empty()) return "";
     context.phase.name = "trying --metric_command";
+    const Computing computing;
     const TextPairs& pairs = *data->text_pairs();
     // It stays if the command fails, so that the failure can be repeated by hand.
     const fs::path file = fs::path(options.output.output_dir) / "trial_predictions.jsonl";
@@ -180,6 +182,7 @@ Metrics evaluate_texts(const RunContext& context, const TrainOptions& options, c
   context.phase.name = "scoring the generated texts";
   Metrics metrics;
   worker.ranks.agree_on_root([&] {
+    const Computing computing;
     const std::vector<TextPrediction> predictions = predictions_of(pairs, results);
     const fs::path folder = options.output.output_dir;
     if (&data == inputs.test.get()) {

@@ -17,7 +17,7 @@ list(FILTER checks EXCLUDE REGEX "_test\\.cpp$")
 file(GLOB back_end CONFIGURE_DEPENDS
   ${root}/src/device/cuda/*.cpp ${root}/src/kernels/cuda/*.cpp ${root}/src/kernels/cuda/*.cu)
 set(shared
-  src/base/error.cpp src/base/random.cpp src/base/wording.cpp
+  src/base/activity.cpp src/base/error.cpp src/base/random.cpp src/base/wording.cpp
   src/device/buffer.cpp src/device/dtype.cpp src/device/host_stream.cpp
   tests/kernels/attention_twin.cpp tests/kernels/values.cpp)
 list(TRANSFORM shared PREPEND ${root}/)

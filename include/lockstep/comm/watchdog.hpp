@@ -69,7 +69,8 @@ class Watchdog {
   double now_ = 0;
   double quiet_ = 0;
   double unprinted_ = 0;
-  double processor_time_ = 0;
+  double main_time_ = 0;
+  double process_time_ = 0;
 
   double unticked_ = 0;  // The second thread's own.
   std::jthread ticker_;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "../mpi_progress.hpp"
+#include "lockstep/base/activity.hpp"
 
 namespace lockstep {
 namespace {
@@ -44,6 +45,7 @@ NcclCommunicator::~NcclCommunicator() {
 void NcclCommunicator::connect() {
   constexpr std::string_view action = "connect the ranks";
   const ncclUniqueId id = shared_id(nccl_, ranks_);
+  const Waiting waiting("NCCL to connect", ranks_.handle().members);
   ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
   config.blocking = 0;
   {
@@ -66,6 +68,9 @@ void NcclCommunicator::close() noexcept {
 
 void NcclCommunicator::issue(std::string_view action,
                              const std::function<ncclResult_t(ncclComm_t)>& call) {
+  RankSet& gpu_peers = this_ranks_activity().gpu_peers;
+  gpu_peers = covering(gpu_peers, ranks_.handle().members);
+  const Waiting waiting("NCCL", gpu_peers);
   {
     const std::scoped_lock lock(mutex_);
     poll(finishing);

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "lockstep/base/activity.hpp"
 #include "lockstep/base/error.hpp"
 #include "lockstep/device/cuda_calls.hpp"
 
@@ -64,11 +65,13 @@ void GpuQueue::drain_device() const noexcept {
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // Any later wait throws it again.
   }
+  const Waiting waiting("the GPU", this_ranks_activity().gpu_peers);
   cudaDeviceSynchronize();
 }
 
 // The checks also run once the work has ended, since an aborted collective ends with wrong values.
 void GpuQueue::poll(const std::function<cudaError_t()>& query) const {
+  const Waiting waiting("the GPU", this_ranks_activity().gpu_peers);
   for (;; std::this_thread::yield()) {
     const cudaError_t status = query();
     if (status == cudaErrorNotReady) {

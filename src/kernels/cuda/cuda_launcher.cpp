@@ -1,9 +1,11 @@
 #include "cublas.hpp"
 #include "cuda_kernels.hpp"
+#include "lockstep/base/activity.hpp"
 #include "lockstep/base/error.hpp"
 #include "lockstep/device/kokkos_tools.hpp"
 #include "lockstep/kernels/attention.hpp"
 #include "lockstep/kernels/kernel.hpp"
+#include "milestones.hpp"
 
 namespace lockstep {
 namespace {
@@ -38,7 +40,7 @@ class CudaLauncher final : public Launcher {
 
   void launch(const Kernel& kernel) override {
     if (kokkos_launch_) {
-      kokkos_launch_(kernel);  // Kokkos labels and checks its own launches.
+      queue([&] { kokkos_launch_(kernel); });  // Kokkos labels and checks its own launches.
       return;
     }
     run(std::visit([](const auto& functor) { return functor.label; }, kernel.functor),
@@ -49,7 +51,7 @@ class CudaLauncher final : public Launcher {
     require(product.a.dtype);
     if (product.out.count() > 0 && product.depth() > 0) {
       const LabelledKernel labelled("product");
-      cublas_.multiply(product, tf32_);
+      queue([&] { cublas_.multiply(product, tf32_); });
     } else if (!product.add) {
       stream().zero(product.out);
     }
@@ -68,11 +70,20 @@ class CudaLauncher final : public Launcher {
  private:
   cudaStream_t native() const { return static_cast<cudaStream_t>(stream().native()); }
 
-  static void run(const char* label, const auto& enqueue) {
-    const LabelledKernel labelled(label);
+  // A launch waits when the queue is full, perhaps behind a collective.
+  void queue(const auto& enqueue) {
+    const Waiting waiting("the GPU", this_ranks_activity().gpu_peers);
     enqueue();
-    const cudaError_t status = cudaGetLastError();
-    if (status != cudaSuccess) check_cuda(status, fmt::format("launch {}", label));
+    milestones_.note_launch();
+  }
+
+  void run(const char* label, const auto& enqueue) {
+    const LabelledKernel labelled(label);
+    queue([&] {
+      enqueue();
+      const cudaError_t status = cudaGetLastError();
+      if (status != cudaSuccess) check_cuda(status, fmt::format("launch {}", label));
+    });
   }
 
   static void check_head_size(const Attention& attention) {
@@ -87,6 +98,7 @@ class CudaLauncher final : public Launcher {
   bool tf32_;
   bool before_ampere_ = major_capability() < 8;
   Cublas cublas_{native()};
+  Milestones milestones_{stream()};
   std::function<void(const Kernel&)> kokkos_launch_ = make_kokkos_launch(native());
 };
 
