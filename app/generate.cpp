@@ -11,7 +11,7 @@ int generate_command(const Arguments& arguments) {
     fmt::print("{}", generate_help());
     return 0;
   }
-  Session session(stderr);
+  Session session(arguments, stderr);
   return session.run([&] {
     GenerateOptions options;
     session.world().agree([&] { options = parse_generate_options(arguments); });

@@ -14,7 +14,7 @@ int train_command(const Arguments& arguments) {
     return 0;
   }
   catch_stop_signals();
-  Session session;
+  Session session(arguments);
   return session.run([&] {
     TrainOptions options;
     session.world().agree(

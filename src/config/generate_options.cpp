@@ -66,6 +66,7 @@ struct GenerateTable {
     add_search_options(table, unused_search);
     // None must be kept, since it overrides the model's own value.
     for (Option& option : table.options_from(first_of_search)) option.takes_none = false;
+    table.next_edition({"stall_timeout"});
   }
 
   GenerateOptions options;

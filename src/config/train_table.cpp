@@ -305,6 +305,10 @@ void add_device_options(OptionTable& table, Draft& draft) {
   table.add("tf32", options.device.tf32, "Let a GPU multiply matrices in TF32.");
   table.add("threads", options.device.threads, {.least = 0, .most = 4096},
             "Threads on each rank. 0 takes the rank's share of the cores.");
+  table
+      .add("stall_timeout", options.stall_timeout, {.least = 0, .most = 1e9},
+           "End the job when a rank has made no progress for this long. 0 waits for ever.")
+      .value_name = "SECONDS";
 }
 
 OptionTable train_table(Draft& draft) {
@@ -349,6 +353,7 @@ OptionTable train_table(Draft& draft) {
   table.next_edition({"max_time", "stop_margin", "background_save"});
   table.next_edition({"train_dir", "validation_dir", "test_dir", "train_val_split",
                       "label_column_name", "image_processor_name", "augment", "image_column_name"});
+  table.next_edition({"stall_timeout"});
   return table;
 }
 

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "lockstep/base/fault_point.hpp"
+#include "lockstep/base/heartbeat.hpp"
 #include "lockstep/base/json.hpp"
 #include "lockstep/base/progress.hpp"
 #include "lockstep/parallel/dealing.hpp"
@@ -106,6 +108,7 @@ std::string run_batches(const RunContext& context, Executor& executor, const Dat
   for (int64_t step = 0; step < steps; ++step) {
     stop_if_asked(context);
     const Batch batch = std::move(feed.take(step).front());
+    fault_point("evaluation");
     const BatchOutputs outputs = executor.infer(batch);
     if (executor.has_outputs()) append_records(batch, outputs, records);
     progress.update(step + 1);
@@ -128,6 +131,7 @@ Metrics evaluate_split(const RunContext& context, const TrainOptions& options,
     const std::vector<std::string> records =
         ranks.gather(run_batches(context, executor, data, deal, prefix));
     ranks.agree_on_root([&] {
+      const Computing computing;
       metrics = score(data, records, options, prefix);
       return "";
     });

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "agreement.hpp"
+#include "lockstep/base/fault_point.hpp"
+#include "lockstep/base/heartbeat.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/data/text_file.hpp"
 #include "lockstep/tasks/images.hpp"
@@ -76,6 +78,8 @@ Inputs load_inputs(const RunContext& context, const TrainOptions& options) {
   Inputs inputs{load_model_inputs(context, options)};
   context.phase.name = "reading the data";
   context.worker.ranks.agree([&] {
+    fault_point("data");
+    const Computing computing;
     const TaskOptions task = resolve_task(options.task, inputs.model);
     if (options.do_train) keep_chat_template(inputs.model_files, task);
     if (options.label_smoothing > 0 && task.task == "question-answering") {

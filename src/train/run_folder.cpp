@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frozen_tables.hpp"
+#include "lockstep/base/fault_point.hpp"
 #include "lockstep/checkpoint/background_saver.hpp"
 #include "lockstep/checkpoint/retention.hpp"
 #include "lockstep/data/safetensors.hpp"
@@ -228,6 +229,7 @@ Retention RunFolder::retention_of(const RunState& state, bool finished) const {
 
 void RunFolder::remove_old_checkpoints(const Retention& rule) const {
   context_.phase.name = "removing old checkpoints";
+  fault_point("rotation");
   const auto why = [](const CheckpointEntry& entry, const std::vector<int64_t>& stops,
                       std::string_view flag, int64_t value) {
     return std::ranges::count(stops, entry.step) > 0 ? "it was saved for a stop"

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "lockstep/base/fault_point.hpp"
 #include "lockstep/base/progress.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/train/evaluation.hpp"
@@ -126,6 +127,7 @@ std::vector<std::vector<int64_t>> Trainer::deal_step(int64_t step) const {
 StepResult Trainer::train_step() {
   const int64_t step = state_.step + 1;
   parts_.context.phase = {"training", step};
+  fault_point("step");
   const Dataset& data = *parts_.inputs.train;
   const std::span<const int64_t> ids = plan_.timetable.examples_of(step);
   int64_t targets = 0;
@@ -260,6 +262,7 @@ void Trainer::record(Metrics metrics) {
 void Trainer::load_best_model() {
   const RunContext& context = parts_.context;
   context.phase.name = "loading the best model";
+  fault_point("final-load");
   if (!state_.best) {
     context.log.warn("no saved step has a finite {}, so the last model is kept",
                      parts_.inputs.best_metric);
