@@ -55,9 +55,8 @@ void add_options_without_effect(OptionTable& table) {
   table.no_effect({"skip_memory_metrics?", "include_tokens_per_second?"},
                   "the set of logged figures is fixed");
   table.no_effect({"include_num_input_tokens_seen*"}, "the set of logged figures is fixed");
-  table.no_effect({"logging_dir", "project", "trackio_space_id", "trackio_bucket_id",
-                   "trackio_static_space_id"},
-                  "no tracker is written to");
+  table.no_effect({"trackio_space_id", "trackio_bucket_id", "trackio_static_space_id"},
+                  "Trackio is not written to");
   table.no_effect({"local_rank", "ddp_backend", "ddp_timeout", "ddp_find_unused_parameters?",
                    "ddp_bucket_cap_mb", "ddp_broadcast_buffers?", "ddp_static_graph?"},
                   "ranks come from MPI, not from torch.distributed");

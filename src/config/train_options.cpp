@@ -8,6 +8,7 @@
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/paths.hpp"
 #include "lockstep/base/wording.hpp"
+#include "report_flags.hpp"
 
 namespace lockstep {
 namespace {
@@ -213,6 +214,7 @@ TrainOptions read_train_options(Draft& draft, const std::vector<std::string>& ar
   settle_seq2seq(draft);
   settle_tuning(draft);
   settle_precision(draft);
+  settle_reports(table, draft);
   sort_flags_by_task(table, draft);
   return std::move(draft.options);
 }

@@ -3,6 +3,7 @@
 
 #include "draft.hpp"
 #include "lockstep/base/error.hpp"
+#include "report_flags.hpp"
 
 namespace lockstep {
 namespace {
@@ -201,21 +202,6 @@ void add_evaluation(OptionTable& table, Draft& draft) {
             "An improvement counts only if it is larger than this.");
 }
 
-void read_report_to(const Setting& setting, std::vector<std::string>& notes) {
-  std::string wanted;
-  for (const std::string& word : setting.words) {
-    const Setting one{.name = setting.name, .origin = setting.origin, .words = {word}};
-    const size_t index = one.choice({"none", "all", "wandb", "tensorboard", "azure_ml", "clearml",
-                                     "codecarbon", "comet_ml", "dagshub", "dvclive", "flyte",
-                                     "kubeflow", "mlflow", "neptune", "swanlab", "trackio"});
-    if (index > 0) wanted += " " + word;
-  }
-  if (wanted.empty()) return;
-  notes.push_back(fmt::format(
-      "--report_to{} is not supported yet: the metrics are in trainer_state.json, in --output_dir",
-      wanted));
-}
-
 void add_output(OptionTable& table, TrainOptions& options) {
   table.section("Checkpoints");
   OutputOptions& output = options.output;
@@ -246,12 +232,7 @@ void add_output(OptionTable& table, TrainOptions& options) {
   table.section("Logging");
   table.add("disable_tqdm", output.disable_progress_bar, "Show no progress bar.");
   table.text("run_name", output.run_name, "A name for the run.");
-  table
-      .custom("report_to", "NAME...", "none",
-              "No tracker is supported yet. The run says so and goes on; the metrics are in "
-              "trainer_state.json.",
-              [&options](const Setting& setting) { read_report_to(setting, options.notes); })
-      .form = Form::list;
+  add_report_options(table, options);
   table.rest_are_for_training();
   table.choice("logging_strategy", options.logging.strategy, {"no", "steps", "epoch"},
                "When to log the loss.");
@@ -354,6 +335,7 @@ OptionTable train_table(Draft& draft) {
   table.next_edition({"train_dir", "validation_dir", "test_dir", "train_val_split",
                       "label_column_name", "image_processor_name", "augment", "image_column_name"});
   table.next_edition({"stall_timeout"});
+  table.next_edition({"wandb_sync_timeout"});
   return table;
 }
 

@@ -8,6 +8,7 @@
 #include "lockstep/train/stopping.hpp"
 #include "lockstep/train/text_evaluation.hpp"
 #include "lockstep/train/trainer.hpp"
+#include "reporting.hpp"
 #include "snapshot_room.hpp"
 #include "summary.hpp"
 
@@ -35,6 +36,17 @@ class Job {
   }
 
   void run() {
+    try {
+      work();
+    } catch (const std::exception& error) {
+      folder_.reporting().fail(error);
+      throw;
+    }
+    folder_.reporting().finish();
+  }
+
+ private:
+  void work() {
     summarize_inputs(context_, options_, inputs_);
     prepare_text_evaluation(context_, options_, inputs_);
     std::optional<Metrics> evaluation;
@@ -42,6 +54,7 @@ class Job {
       evaluation = train();
     } else {
       load_initial_weights(context_, options_, inputs_, allocate(nullptr));
+      folder_.reporting().begin_without_training(clock_.seconds());
     }
     try {
       if (inputs_.validation) report("eval", *inputs_.validation, evaluation);
@@ -52,7 +65,6 @@ class Job {
     }
   }
 
- private:
   // Returns the final model's evaluation, if training has made it.
   std::optional<Metrics> train() {
     context_.phase.name = "loading the model";
@@ -69,10 +81,12 @@ class Job {
                         start.folder.string(), state.step);
       load_saved_weights(context_, options_, inputs_, start.folder / final_weights_name(inputs_),
                          allocate(nullptr));
+      folder_.reporting().begin(start, plan->timetable, clock_.seconds());
     } else {
       summarize_training(context_.log, options_, *plan, state.global_batch);
       forecast_disk(context_, options_, inputs_, plan->timetable, state);
       load_for_training(start, allocate(plan.get(), state.global_batch));
+      folder_.reporting().begin(start, plan->timetable, clock_.seconds());
       Trainer trainer({context_, options_, inputs_, folder_, *tensors_, *executor_}, *plan, state);
       trainer.run();
       evaluation = trainer.final_evaluation();
@@ -133,6 +147,7 @@ class Job {
     folder_.save_results(split, metrics);
   }
 
+  Stopwatch clock_;
   RunContext context_;
   TrainOptions options_;  // The layout may lower its evaluation batch.
   Inputs inputs_;

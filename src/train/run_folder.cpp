@@ -11,6 +11,7 @@
 #include "lockstep/report/results.hpp"
 #include "lockstep/train/starting_point.hpp"
 #include "lockstep/train/state_files.hpp"
+#include "reporting.hpp"
 
 namespace lockstep {
 namespace {
@@ -85,7 +86,11 @@ struct RunFolder::Background {
 };
 
 RunFolder::RunFolder(const RunContext& context, const TrainOptions& options, const Inputs& inputs)
-    : context_(context), options_(options), inputs_(inputs), folder_(options.output.output_dir) {
+    : context_(context),
+      options_(options),
+      inputs_(inputs),
+      folder_(options.output.output_dir),
+      reporting_(std::make_unique<Reporting>(context, options, inputs)) {
   absolute_folder_ = context.worker.ranks.agree_on_root([&] {
     if (options.do_train && inputs.tuning.lora_r > 0 &&
         is_in_the_way(inputs.origins.base, folder_)) {
@@ -160,6 +165,7 @@ void RunFolder::begin_checkpoint(const ModelState& tensors, RunState& state,
   background_->saver.begin(context_.worker.launcher.stream(), folder_,
                            contents_of(tensors, state, timetable));
   background_->rule = retention_of(state, false);
+  reporting_->spent_on_saving();
 }
 
 void RunFolder::publish_checkpoint_if_written() const {
@@ -180,7 +186,9 @@ void RunFolder::after_saving(const SavedCheckpoint& saved, const Retention& rule
                       saved.moved_aside->string());
   }
   context_.log.info("saved {}", saved.folder.string());
+  reporting_->saved_checkpoint(saved.folder, rule.step);
   remove_old_checkpoints(rule);
+  reporting_->spent_on_saving();
 }
 
 void RunFolder::save_final_model(const ModelState& tensors, const RunState& state,
@@ -202,11 +210,13 @@ void RunFolder::save_final_model(const ModelState& tensors, const RunState& stat
     return "";
   });
   context_.log.info("saved the final model in {}", folder_.string());
+  reporting_->saved_final_model();
   remove_old_checkpoints(retention_of(state, true));
 }
 
 void RunFolder::save_results(const std::string& split, const Metrics& metrics) const {
   print_results(context_.log, split, metrics);
+  reporting_->logged_results(split, metrics);
   context_.worker.ranks.agree_on_root([&] {
     write_results(folder_, split, metrics);
     return "";

@@ -9,6 +9,7 @@
 #include "lockstep/train/seeds.hpp"
 #include "lockstep/train/state_files.hpp"
 #include "lockstep/train/stopping.hpp"
+#include "reporting.hpp"
 
 namespace lockstep {
 namespace {
@@ -146,6 +147,7 @@ StepResult Trainer::train_step() {
 
   evaluation_.reset();
   examples_seen_ += examples;
+  parts_.folder.reporting().stepped(step, examples, tokens);
   state_.step = step;
   state_.total_loss += result.loss;
   state_.unlogged_loss += result.loss;
@@ -257,6 +259,7 @@ void Trainer::record(Metrics metrics) {
   state_.history.push_back(
       {state_.step, plan_.timetable.epoch_after(state_.step), std::move(metrics)});
   console_->report(state_.history.back());
+  parts_.folder.reporting().logged(state_.history.back());
 }
 
 void Trainer::load_best_model() {

@@ -229,9 +229,8 @@ TEST(Flags, AUsualSquadCommandLineIsHonoured) {
   EXPECT_TRUE(options.best.load_best_model_at_end && options.best.greater_is_better);
   EXPECT_EQ(options.parallel.zero_stage, 1);
   EXPECT_EQ(options.seed, 50);
-  EXPECT_THAT(options.notes, ElementsAre(AllOf(HasSubstr("wandb is not supported yet"),
-                                               HasSubstr("trainer_state")),
-                                         HasSubstr("--eval_accumulation_steps has no effect"),
+  EXPECT_TRUE(options.report.wandb);
+  EXPECT_THAT(options.notes, ElementsAre(HasSubstr("--eval_accumulation_steps has no effect"),
                                          HasSubstr("sets --zero_stage 1")));
 }
 
@@ -279,8 +278,8 @@ TEST(FlagFile, JsonAndYamlSayTheSameAndFlagsOverrideThem) {
     EXPECT_EQ(options.saving.strategy, Strategy::no);
     EXPECT_FALSE(options.data_seed);
     EXPECT_EQ(options.parallel.zero_stage, 1);
-    EXPECT_THAT(join(options.notes),
-                AllOf(HasSubstr("--seed overrides"), HasSubstr("wandb tensorboard")));
+    EXPECT_THAT(join(options.notes), HasSubstr("--seed overrides"));
+    EXPECT_TRUE(options.report.wandb && options.report.tensorboard);
   }
 }
 

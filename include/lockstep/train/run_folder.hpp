@@ -9,6 +9,7 @@
 
 namespace lockstep {
 
+class Reporting;
 struct CheckpointContents;
 struct Retention;
 struct SavedCheckpoint;
@@ -36,6 +37,8 @@ class RunFolder {
   void save_final_model(const ModelState& tensors, const RunState& state,
                         const Timetable& timetable) const;
   void save_results(const std::string& split, const Metrics& metrics) const;
+  // Is told of all that is saved here.
+  Reporting& reporting() const { return *reporting_; }
 
  private:
   struct Background;
@@ -53,6 +56,7 @@ class RunFolder {
   fs::path absolute_folder_;
   std::optional<OutputLock> lock_;          // On the root.
   std::unique_ptr<Background> background_;  // Null if training waits for every checkpoint.
+  std::unique_ptr<Reporting> reporting_;
 };
 
 }  // namespace lockstep
