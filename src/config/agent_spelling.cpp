@@ -1,7 +1,9 @@
 #include "agent_spelling.hpp"
 
 #include <array>
+#include <cstdlib>
 
+#include "lockstep/base/error.hpp"
 #include "lockstep/base/json.hpp"
 #include "lockstep/config/typed_yaml.hpp"
 
@@ -58,6 +60,21 @@ void respell_python_value(const Option& option, Setting& setting) {
       pairs += (pairs.empty() ? "" : ",") + member.key() + "=" + bare_word(member.value());
     }
     setting.words = {pairs};
+  }
+}
+
+void settle_agent(TrainOptions& options) {
+  constexpr std::string_view placeholder = "$WANDB_RUN_ID";
+  const char* const run_id = std::getenv("WANDB_RUN_ID");
+  std::string& folder = options.output.output_dir;
+  if (const size_t at = folder.find(placeholder); at != std::string::npos) {
+    if (run_id == nullptr) throw InputError("--output_dir {}: WANDB_RUN_ID is not set", folder);
+    folder.replace(at, placeholder.size(), run_id);
+  } else if (run_id != nullptr && std::getenv("WANDB_SWEEP_PARAM_PATH") != nullptr &&
+             folder.find(run_id) == std::string::npos) {
+    options.notes.push_back(
+        fmt::format("each run of `wandb agent` needs a folder of its own: --output_dir {}/{}",
+                    folder, placeholder));
   }
 }
 

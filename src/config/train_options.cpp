@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "agent_spelling.hpp"
 #include "command_line.hpp"
 #include "draft.hpp"
 #include "lockstep/base/error.hpp"
@@ -210,6 +211,7 @@ TrainOptions read_train_options(Draft& draft, const std::vector<std::string>& ar
   settle_actions(draft);
   settle_best_model(draft);
   settle_sizes(draft);
+  settle_agent(options);
   settle_places(draft);
   settle_seq2seq(draft);
   settle_tuning(draft);

@@ -6,6 +6,7 @@
 #include "lockstep/base/progress.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/train/evaluation.hpp"
+#include "lockstep/train/observer.hpp"
 #include "lockstep/train/seeds.hpp"
 #include "lockstep/train/state_files.hpp"
 #include "lockstep/train/stopping.hpp"
@@ -77,7 +78,7 @@ void Trainer::run() {
     throw;
   }
   folder.finish_checkpoint();
-  if (state_.step < plan_.timetable.total_steps()) {
+  if (state_.step < plan_.timetable.total_steps() && !ended_by_observer_) {
     context.log.info("stopped early at step {}: {} did not improve in {}", state_.step,
                      inputs.best_metric, counted(state_.evaluations_without_gain, "evaluation"));
   }
@@ -99,6 +100,7 @@ void Trainer::run() {
 
 void Trainer::take_steps() {
   const auto& [context, options, inputs, folder, tensors, executor] = parts_;
+  consult_observer();
   if (options.eval_on_start && inputs.validation && state_.step == 0) {
     record(evaluate(context, options, inputs, executor, *inputs.validation, "eval"));
   }
@@ -116,7 +118,7 @@ void Trainer::take_steps() {
 }
 
 bool Trainer::is_over() const {
-  return state_.step >= plan_.timetable.total_steps() ||
+  return state_.step >= plan_.timetable.total_steps() || ended_by_observer_ ||
          state_.is_out_of_patience(parts_.options.best);
 }
 
@@ -260,6 +262,12 @@ void Trainer::record(Metrics metrics) {
       {state_.step, plan_.timetable.epoch_after(state_.step), std::move(metrics)});
   console_->report(state_.history.back());
   parts_.folder.reporting().logged(state_.history.back());
+  consult_observer();
+}
+
+void Trainer::consult_observer() {
+  RunObserver* const observer = parts_.context.observer;
+  if (observer != nullptr && !is_over()) ended_by_observer_ = observer->ends_run(state_.history);
 }
 
 void Trainer::load_best_model() {

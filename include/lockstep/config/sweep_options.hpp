@@ -1,9 +1,8 @@
-// The words after "sweep", and what a sweep needs to know of train's flags.
+// The words after "sweep".
 #pragma once
 
 #include <cstdint>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -22,16 +21,5 @@ struct SweepOptions {
 SweepOptions parse_sweep_options(std::vector<std::string> arguments, int ranks);
 
 std::string sweep_help();
-
-// The option of `train` that has this name, alias or common name. It takes no abbreviations.
-std::optional<std::string> train_option_named(const std::string& name);
-// "; did you mean ...?" for a name that is none, or nothing.
-std::string train_option_hint(const std::string& name);
-
-// Train's words without these options and their values, however they are spelled.
-std::vector<std::string> without_train_options(const std::vector<std::string>& arguments,
-                                               const std::set<std::string>& options);
-// The options whose values are never shown.
-std::set<std::string> secret_train_options();
 
 }  // namespace lockstep

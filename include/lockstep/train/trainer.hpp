@@ -54,6 +54,7 @@ class Trainer {
   // So that a run that fails keeps the checkpoint that it was writing.
   void rescue_checkpoint() const;
   void record(Metrics metrics);
+  void consult_observer();
   void load_best_model();
 
   Parts parts_;
@@ -62,6 +63,7 @@ class Trainer {
   BatchFeed feed_;
   std::unique_ptr<Reporter> console_;
   std::optional<Metrics> evaluation_;  // Of the weights now in memory.
+  bool ended_by_observer_ = false;
   int64_t examples_seen_ = 0;
   int64_t resumable_step_ = 0;   // The last that a checkpoint, written or pending, can resume from.
   int64_t scheduled_step_ = -1;  // The last at which the flags had one saved.
