@@ -36,6 +36,10 @@ lockstep_part(exporting USES base device kernels data nn models checkpoint)
 lockstep_part(train
   USES base device kernels comm data text nn optim models parallel tasks checkpoint report config
   generate planning image)
+lockstep_part(doctor USES base device comm parallel checkpoint train
+  PRIVATE HDF5::HDF5 MPI::MPI_C OpenMP::OpenMP_CXX Kokkos::kokkos lockstep::dnnl GPU lockstep::cuda)
+set_source_files_properties(src/doctor/libraries.cpp PROPERTIES
+  COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
 
 # These let loops with square roots and selects vectorize. None of them reorders arithmetic.
 target_compile_options(lockstep_kernels PRIVATE

@@ -15,5 +15,6 @@ int tokenize_command(const Arguments& arguments);
 int inspect_command(const Arguments& arguments);
 int export_command(const Arguments& arguments);
 int prune_command(const Arguments& arguments);
+int doctor_command(const Arguments& arguments);
 
 }  // namespace lockstep

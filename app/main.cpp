@@ -26,6 +26,7 @@ constexpr std::array commands{
     Command{"inspect", "explain and verify a checkpoint or an output folder", inspect_command},
     Command{"export", "write a checkpoint as safetensors, or merge an adapter", export_command},
     Command{"prune", "free disk by dropping old optimizer state", prune_command},
+    Command{"doctor", "check a launch: ranks, cores, GPUs, network and disk", doctor_command},
 };
 
 void print_usage(std::FILE* out) {

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Trains on the GPUs of one node, with one rank for each.
+#   qsub -v FLAGS='[RUN.yaml] [FLAGS]' jobs/pbs/one_node_gpu.sh
+#PBS -N lockstep
+#PBS -l select=1:ncpus=16:mpiprocs=4:ompthreads=4:ngpus=4:mem=64gb
+#PBS -l walltime=04:00:00
+#PBS -j oe
+#PBS -V
+
+cd "$PBS_O_WORKDIR" || exit
+PATH=$PWD/build/bin:$PATH # Or: module load lockstep
+read -ra flags <<<"$FLAGS"
+exec lockstep-launch train "${flags[@]}"

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Trains for a few steps on 1, 2, 4... ranks, and compares the speeds in out/scaling/scaling.tsv.
+#   qsub -v FLAGS='[RUN.yaml] [FLAGS]' jobs/pbs/scaling.sh
+#PBS -N lockstep
+#PBS -l select=2:ncpus=16:mpiprocs=4:ompthreads=4:ngpus=4:mem=64gb
+#PBS -l place=scatter
+#PBS -l walltime=01:00:00
+#PBS -j oe
+#PBS -V
+
+cd "$PBS_O_WORKDIR" || exit
+PATH=$PWD/build/bin:$PATH # Or: module load lockstep
+read -ra flags <<<"$FLAGS"
+exec lockstep-launch --scaling out/scaling train "${flags[@]}" --max_steps 50
