@@ -12,6 +12,9 @@ namespace {
 // A recurrence sets no limit, so this is merely the largest size that a config may give.
 constexpr int64_t longest_sentence = 1 << 24;
 
+// The generator is most of the work, and each chunk of its logits packs the whole matrix anew.
+constexpr int64_t most_generator_logits = 1 << 25;
+
 RecurrentSettings recurrence_of(const TranslatorConfig& m, Side side) {
   return {.inputs = side == Side::source ? m.source_vector_size : m.target_vector_size,
           .hidden = m.hidden_size,
@@ -84,7 +87,8 @@ class WordGenerator final : public Unit {
       : head_(VocabularyHead(
                   m.share_decoder_embeddings
                       ? table
-                      : group.add({{"generator.weight", {m.target_vocabulary, m.hidden_size}}}))
+                      : group.add({{"generator.weight", {m.target_vocabulary, m.hidden_size}}}),
+                  most_generator_logits)
                   .with_bias(group.add({{"generator.bias", {m.target_vocabulary}, {}, false}}))) {}
 
   Var forward(Var x) const override {
