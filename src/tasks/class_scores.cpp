@@ -7,6 +7,7 @@
 #include <map>
 
 #include "lockstep/base/json.hpp"
+#include "lockstep/data/safetensors.hpp"
 #include "lockstep/text/utf8.hpp"
 
 namespace lockstep {
@@ -46,6 +47,15 @@ Metrics metrics_of(const Confusion& confusion) {
   return {{"accuracy", all_right / examples}, {"f1", f1_sum / classes}};
 }
 
+std::string logits_file(const Outputs& logits, int64_t classes) {
+  const TensorInfo tensor{"logits", {std::ssize(logits), classes}, DType::f32};
+  std::string bytes = safetensors_header({&tensor, 1});
+  for (const std::vector<float>& row : logits) {
+    bytes.append(reinterpret_cast<const char*>(row.data()), row.size() * sizeof(float));
+  }
+  return bytes;
+}
+
 // A row to a line, so that the file can be read as a table.
 std::string confusion_text(std::span<const std::string> classes, const Confusion& confusion) {
   std::string text = fmt::format("{{\n  \"labels\": {},\n  \"counts\": [",
@@ -80,6 +90,7 @@ Metrics score_classes(std::span<const std::string> classes, std::span<const Clas
   }
   make_folders(folder);
   write_file(folder / (prefix + "_predictions.json"), predictions + "\n]\n");
+  write_file(folder / (prefix + "_predictions.safetensors"), logits_file(logits, std::ssize(classes)));
   if (examples.empty() || examples.front().label == no_label) return {};
   write_file(folder / (prefix + "_confusion_matrix.json"), confusion_text(classes, confusion));
   return metrics_of(confusion);

@@ -34,7 +34,11 @@ std::vector<Batch> BatchFeed::take(int64_t step) {
   if (data_.images() == nullptr) return batches_of(step);
   if (step != step_ahead_) start_decoding(step);
   Decoded decoded;
-  ranks_.agree([&] { decoded = ahead_.get(); });
+  try {
+    ranks_.agree([&] { decoded = ahead_.get(); });
+  } catch (const AgreedError& error) {
+    throw UnusableImage(error);
+  }
   if (step < steps_.last) start_decoding(step + 1);
   show_new(decoded.remarks);
   return std::move(decoded.batches);

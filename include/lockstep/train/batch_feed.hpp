@@ -11,6 +11,12 @@
 
 namespace lockstep {
 
+// It comes between steps, so the run can still be saved.
+class UnusableImage : public AgreedError {
+ public:
+  explicit UnusableImage(const AgreedError& cause) : AgreedError(cause) {}
+};
+
 class BatchFeed {
  public:
   struct Steps {
@@ -22,7 +28,7 @@ class BatchFeed {
 
   BatchFeed(const Worker& worker, Log& log, const Dataset& data, Steps steps);
 
-  // For images it is collective, and one that any rank cannot use is an AgreedError.
+  // For images it is collective, and one that any rank cannot use is an UnusableImage.
   std::vector<Batch> take(int64_t step);
 
  private:
