@@ -67,6 +67,8 @@ endfunction()
 add_job_tests(jobs PkgConfig::httplib)
 target_sources(jobs_tests PRIVATE data/fake_hub.cpp gpu/families_test.cpp simulated/simulated_job.cpp)
 add_job_tests(stop_jobs)
+add_job_tests(faults)
+add_subdirectory(faults)
 
 # Built with or without CUDA, so that a kernel with no example in it is noticed.
 file(GLOB checks CONFIGURE_DEPENDS gpu/*.cpp)
