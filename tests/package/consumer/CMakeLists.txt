@@ -1,0 +1,7 @@
+# A project of its own that links an installed Lockstep.
+cmake_minimum_required(VERSION 3.25)
+project(consumer LANGUAGES CXX)
+
+find_package(lockstep 0.1 REQUIRED)
+add_executable(consumer main.cpp)
+target_link_libraries(consumer PRIVATE lockstep::lockstep)

@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# Makes the package of the build folder that is given, unpacks it elsewhere, and uses it there.
+# shellcheck source-path=SCRIPTDIR
+set -euo pipefail
+here=$(cd "$(dirname "$0")" && pwd)
+source "$here/../cluster/checks.sh"
+build=$(realpath "$1")
+unset SLURM_JOB_ID PBS_JOBID
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+expect_exit 0 cpack --config "$build/CPackConfig.cmake" -B packed
+prefix=$scratch/prefix
+mkdir "$prefix"
+tar --extract --file packed/lockstep-*.tar.gz --strip-components 1 --directory "$prefix"
+rm -r packed
+PATH=$prefix/bin:$PATH
+inputs=$prefix/share/lockstep/inputs
+
+echo "Nothing in it leads back to the checkout or the build"
+expect_equal "the files that name them" \
+  "$(grep -rIlF -e "$build/" -e "$(realpath "$here/../..")/include" "$prefix")" ""
+expect_equal "the launcher" "$(realpath "$prefix/bin/lockstep-launch")" \
+  "$(realpath "$prefix")/share/lockstep/jobs/lockstep-launch"
+expect_in "$prefix/share/doc/lockstep/LICENSE" 'Apache License'
+
+echo "It trains on two ranks"
+flags=(--config_name "$inputs/tiny-roberta" --config_overrides hidden_size=8,num_attention_heads=2,intermediate_size=8
+  --train_file "$inputs/qa/train.json" --validation_file "$inputs/qa/validation.json" --do_train
+  --max_train_samples 4 --max_eval_samples 2 --deepspeed "$inputs/ds_config_zero1.json" --use_cpu
+  --threads 1 --eval_strategy epoch --load_best_model_at_end --metric_for_best_model exact_match)
+HF_HUB_OFFLINE=1 expect_exit 0 lockstep-launch --ranks 2 train "${flags[@]}" --output_dir out
+expect_in run.log "^lockstep-launch: .* $prefix/bin/lockstep train"
+expect_in out/trainer_state.json eval_exact_match
+
+echo "The man page and the completion know every command's flags"
+expect_in "$prefix/share/man/man1/lockstep.1" '^\.SH LOCKSTEP DOCTOR'
+expect_in "$prefix/share/man/man1/lockstep.1" 'save_total_limit'
+# shellcheck source=../../packaging/completion.bash
+source "$prefix/share/bash-completion/completions/lockstep"
+completed() {
+  COMP_WORDS=(lockstep "$@") COMP_CWORD=$#
+  _lockstep lockstep "${*: -1}"
+  echo "${COMPREPLY[*]}"
+}
+expect_equal "doc" "$(completed doc)" doctor
+expect_equal "plan --save_tot" "$(completed plan --save_tot)" --save_total_limit
+expect_equal "doctor --out" "$(completed doctor --out)" --output_dir
+
+echo "Another project links the library and trains"
+expect_exit 0 cmake -S "$here/consumer" -B consumer "-DCMAKE_PREFIX_PATH=$prefix;${2:-}" "${@:3}"
+expect_exit 0 cmake --build consumer
+HF_HUB_OFFLINE=1 expect_exit 0 consumer/consumer "${flags[@]}" --output_dir linked
+expect_in linked/trainer_state.json '"global_step": 3'
