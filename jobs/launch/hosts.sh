@@ -47,8 +47,9 @@ find_hosts() {
 
 # Prints how many CPUs this process may use, and on how many physical cores they lie.
 count_cpus_and_cores() {
-  local range cpu
-  for range in $(awk '/^Cpus_allowed_list/ { gsub(",", " ", $2); print $2 }' /proc/self/status); do
+  local ranges range cpu
+  IFS=, read -ra ranges < <(sed -n 's/^Cpus_allowed_list:\s*//p' /proc/self/status)
+  for range in "${ranges[@]}"; do
     for ((cpu = ${range%-*}; cpu <= ${range#*-}; ++cpu)); do
       cat "/sys/devices/system/cpu/cpu$cpu/topology/thread_siblings_list" 2>/dev/null || echo "$cpu"
     done

@@ -9,5 +9,5 @@
 
 cd "$PBS_O_WORKDIR" || exit
 PATH=$PWD/build/bin:$PATH # Or: module load lockstep
-read -ra flags <<<"$FLAGS"
+read -ra flags <<<"${FLAGS:?give them with qsub -v, or write them here}"
 exec lockstep-launch train "${flags[@]}" --use_cpu

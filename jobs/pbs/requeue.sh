@@ -10,5 +10,5 @@
 cd "$PBS_O_WORKDIR" || exit
 PATH=$PWD/build/bin:$PATH # Or: module load lockstep
 export LOCKSTEP_JOB_SCRIPT=$0
-read -ra flags <<<"$FLAGS"
+read -ra flags <<<"${FLAGS:?give them with qsub -v, or write them here}"
 exec lockstep-launch --requeue 20 train "${flags[@]}"

@@ -10,5 +10,5 @@
 
 cd "$PBS_O_WORKDIR" || exit
 PATH=$PWD/build/bin:$PATH # Or: module load lockstep
-read -ra flags <<<"$FLAGS"
+read -ra flags <<<"${FLAGS:?give them with qsub -v, or write them here}"
 exec lockstep-launch --scaling out/scaling train "${flags[@]}" --max_steps 50
