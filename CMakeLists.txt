@@ -35,7 +35,7 @@ lockstep_part(config USES base device data optim models parallel generate tasks 
 lockstep_part(exporting USES base device kernels data nn models checkpoint)
 lockstep_part(train
   USES base device kernels comm data text nn optim models parallel tasks checkpoint report config
-  generate planning image)
+  generate planning scores image)
 lockstep_part(doctor USES base device comm parallel checkpoint train
   PRIVATE HDF5::HDF5 MPI::MPI_C OpenMP::OpenMP_CXX Kokkos::kokkos lockstep::dnnl GPU lockstep::cuda)
 set_source_files_properties(src/doctor/libraries.cpp PROPERTIES

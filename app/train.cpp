@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "commands.hpp"
+#include "lockstep/config/opennmt_options.hpp"
 #include "lockstep/train/job.hpp"
 #include "lockstep/train/stopping.hpp"
 
@@ -9,6 +10,10 @@ namespace lockstep {
 
 int train_command(const Arguments& arguments) {
   const auto has = [&](std::string_view word) { return std::ranges::count(arguments, word) > 0; };
+  if (has("--help=opennmt") || has("--help=opennmt-markdown")) {
+    fmt::print("{}", has("--help=opennmt") ? opennmt_help() : opennmt_reference());
+    return 0;
+  }
   if (has("--help") || has("-h") || has("--help=markdown")) {
     fmt::print("{}", has("--help=markdown") ? train_reference() : train_help());
     return 0;

@@ -38,8 +38,8 @@ class ArgumentReader {
     }
   }
 
-  void read_file(const std::string& path) {
-    for (Setting& setting : read_flag_file(path)) {
+  void read_file(std::vector<Setting> settings) {
+    for (Setting& setting : settings) {
       if (setting.name.starts_with('_')) continue;  // A comment, or Trainer's own _n_gpu.
       if (setting.name.starts_with("--")) setting.name.erase(0, 2);
       const Option& option = find(setting);
@@ -195,8 +195,16 @@ Given read_arguments(const std::vector<std::string>& arguments, const OptionTabl
                      std::vector<std::string>& notes) {
   ArgumentReader reader(table, notes);
   const bool has_file = !arguments.empty() && !is_flag(arguments[0]) && is_flag_file(arguments[0]);
-  if (has_file) reader.read_file(arguments[0]);
+  if (has_file) reader.read_file(read_flag_file(arguments[0]));
   reader.read_flags(arguments, has_file ? 1 : 0);
+  return reader.take();
+}
+
+Given read_arguments(std::vector<Setting> from_file, const std::vector<std::string>& flags,
+                     const OptionTable& table, std::vector<std::string>& notes) {
+  ArgumentReader reader(table, notes);
+  reader.read_file(std::move(from_file));
+  reader.read_flags(flags, 0);
   return reader.take();
 }
 

@@ -18,5 +18,8 @@ std::optional<int64_t> take_integer_flag(std::vector<std::string>& arguments,
 // Adds a note where a value from the file is overridden.
 Given read_arguments(const std::vector<std::string>& arguments, const OptionTable& table,
                      std::vector<std::string>& notes);
+// The same, where the file has been read.
+Given read_arguments(std::vector<Setting> from_file, const std::vector<std::string>& flags,
+                     const OptionTable& table, std::vector<std::string>& notes);
 
 }  // namespace lockstep

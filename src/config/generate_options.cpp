@@ -7,6 +7,7 @@
 #include "documents.hpp"
 #include "draft.hpp"
 #include "lockstep/base/error.hpp"
+#include "opennmt_flags.hpp"
 #include "search_table.hpp"
 
 namespace lockstep {
@@ -107,7 +108,9 @@ GenerateOptions parse_generate_options(const std::vector<std::string>& arguments
   GenerateTable bound;
   auto& [options, draft, search, table, first_of_search] = bound;
   std::vector<std::string>& notes = draft.options.notes;
-  draft.given = read_arguments(with_model_flag(arguments), table, notes);
+  const std::vector<std::string> words = with_model_flag(arguments);
+  const std::optional<Given> restated = read_translate_flags(words, table, options, notes);
+  draft.given = restated ? *restated : read_arguments(words, table, notes);
   for (const Option& option : table.options_from(first_of_search)) {
     const auto node = draft.given.extract(option.name);
     if (node.empty()) continue;
@@ -141,7 +144,9 @@ std::string generate_help() {
          "The log goes to standard error.\n"
          "For length, beams and sampling, the model's generation_config.json overrides the "
          "defaults.\n" +
-         help_of(bound.table);
+         help_of(bound.table) +
+         "\nA translator also takes OpenNMT's flags, which replace those of the same name.\n" +
+         help_of(translate_table(), "-");
 }
 
 }  // namespace lockstep

@@ -114,7 +114,7 @@ std::string train_help() {
                      usage) +
          help_of(train_table(defaults)) +
          "\nTrainer's other flags are noted as having no effect, or refused with the reason.\n"
-         "--help=markdown lists them all.\n";
+         "--help=markdown lists them all, and --help=opennmt the flags that train a translator.\n";
 }
 
 std::string train_reference() {

@@ -9,6 +9,7 @@
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/paths.hpp"
 #include "lockstep/base/wording.hpp"
+#include "opennmt_flags.hpp"
 #include "report_flags.hpp"
 
 namespace lockstep {
@@ -79,7 +80,8 @@ void settle_actions(Draft& draft) {
   if (!options.do_train && !options.do_eval && !options.do_predict) {
     throw InputError("there is nothing to do: give --do_train, --do_eval or --do_predict");
   }
-  if (options.model.model_name_or_path.empty() && options.model.config_name.empty()) {
+  if (options.model.model_name_or_path.empty() && options.model.config_name.empty() &&
+      !options.opennmt) {
     throw InputError("give --model_name_or_path, or --config_name to start from random weights");
   }
   const auto require_file = [&](bool wanted, const char* work, const char* flag,
@@ -167,6 +169,13 @@ void sort_flags_by_task(const OptionTable& table, Draft& draft) {
   }
 }
 
+OptionTable read_trainer_flags(Draft& draft, const std::vector<std::string>& arguments) {
+  OptionTable table = train_table(draft);
+  draft.given = read_arguments(arguments, table, draft.options.notes);
+  table.apply(draft.given, draft.options.notes);
+  return table;
+}
+
 }  // namespace
 
 void settle_places(Draft& draft) {
@@ -191,9 +200,9 @@ void settle_places(Draft& draft) {
 
 TrainOptions read_train_options(Draft& draft, const std::vector<std::string>& arguments,
                                 int ranks) {
-  const OptionTable table = train_table(draft);
-  draft.given = read_arguments(arguments, table, draft.options.notes);
-  table.apply(draft.given, draft.options.notes);
+  const OptionTable table = are_opennmt_flags(arguments)
+                                ? read_opennmt_flags(draft, arguments, ranks)
+                                : read_trainer_flags(draft, arguments);
   TrainOptions& options = draft.options;
   if (draft.is_plan && !options.do_eval && !options.do_predict) options.do_train = true;
   settle_placement(draft, ranks);

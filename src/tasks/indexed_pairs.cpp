@@ -1,6 +1,7 @@
 #include "indexed_pairs.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/wording.hpp"
@@ -83,7 +84,12 @@ class MixedCorpora final : public Dataset {
     return text;
   }
 
-  std::vector<std::string> metric_names() const override { return {}; }
+  std::vector<std::string> metric_names() const override { return {"perplexity", "accuracy"}; }
+  // As OpenNMT gives them: the first has a ceiling, and the second is in percent.
+  Metrics metrics_of_loss(double loss) const override {
+    return {{"perplexity", std::exp(std::min(loss, 100.0))}};
+  }
+  Metrics metrics_of_accuracy(double share) const override { return {{"accuracy", 100 * share}}; }
   Metrics score(const Outputs& /*outputs*/, const fs::path& /*folder*/,
                 const std::string& /*prefix*/) const override {
     return {};

@@ -9,6 +9,7 @@
 #include "lockstep/base/heartbeat.hpp"
 #include "lockstep/base/json.hpp"
 #include "lockstep/base/progress.hpp"
+#include "lockstep/config/opennmt_options.hpp"
 #include "lockstep/parallel/dealing.hpp"
 #include "lockstep/report/results.hpp"
 #include "lockstep/tasks/text_pairs.hpp"
@@ -128,8 +129,11 @@ Metrics evaluate_split(const RunContext& context, const TrainOptions& options,
 
   Metrics metrics;
   if (data.text_pairs() == nullptr || data.text_pairs()->references() > 0) {
+    // Before version 3, OpenNMT smooths the labels only in training.
+    if (options.opennmt && options.opennmt->version < 3) executor.set_label_smoothing(0);
     const std::vector<std::string> records =
         ranks.gather(run_batches(context, executor, data, deal, prefix));
+    if (options.opennmt) executor.set_label_smoothing(static_cast<float>(options.label_smoothing));
     ranks.agree_on_root([&] {
       const Computing computing;
       metrics = score(data, records, options, prefix);

@@ -23,15 +23,40 @@ std::string new_text(const PromptRow& row, const Generated& result, const Tokeni
                                    : tokenizer.decode(result.tokens, /*skip_special=*/true);
 }
 
-std::string json_line(size_t id, const PromptRow& row, const Generated& result,
-                      const std::string& text) {
+void check_output(const char* flag, const std::string& file, const GenerateOptions& options) {
+  if (is_standard_output(file)) return;
+  std::error_code absent;
+  if (fs::exists(file, absent) && !fs::is_regular_file(file)) {
+    throw InputError("{} {}: this is not a plain file; - means standard output", flag, file);
+  }
+  if (fs::equivalent(file, options.prompts.input_file, absent)) {
+    throw InputError("{} {}: it would replace the --input_file", flag, file);
+  }
+  if (const auto& flags = options.translation) {
+    for (const auto& read :
+         {flags->references, flags->phrase_table, options.run.model.model_name_or_path}) {
+      if (!fs::equivalent(file, read, absent)) continue;
+      throw InputError("{} {}: it would replace a file that is read", flag, file);
+    }
+  }
+  const fs::path folder = fs::weakly_canonical(fs::absolute(file)).parent_path();
+  if (!fs::path(file).has_filename()) throw InputError("{} {}: it names a folder", flag, file);
+  make_folders(folder);
+  if (access(folder.c_str(), W_OK) != 0) {
+    throw InputError("{} {}: cannot write there: {}", flag, file, system_message());
+  }
+}
+
+}  // namespace
+
+Json json_of_result(size_t id, const Json& input, const Generated& result,
+                    const std::string& text) {
   constexpr std::array reasons{"eos", "length", "no_token", "not_finite"};
-  const Json line{{"id", id},
-                  {"input", row.input},
-                  {"generated_text", text},
-                  {"token_ids", result.tokens},
-                  {"finish_reason", reasons[static_cast<size_t>(result.ending)]}};
-  return line.dump();
+  return {{"id", id},
+          {"input", input},
+          {"generated_text", text},
+          {"token_ids", result.tokens},
+          {"finish_reason", reasons[static_cast<size_t>(result.ending)]}};
 }
 
 void report_endings(std::span<const PromptRow> rows, std::span<const Generated> results, Log& log) {
@@ -56,23 +81,17 @@ void report_endings(std::span<const PromptRow> rows, std::span<const Generated> 
   }
 }
 
-}  // namespace
-
 void check_output_file(const GenerateOptions& options) {
-  const std::string& file = options.output_file;
-  if (is_standard_output(file)) return;
-  std::error_code absent;
-  if (fs::exists(file, absent) && !fs::is_regular_file(file)) {
-    throw InputError("--output_file {}: this is not a plain file; - means standard output", file);
-  }
-  if (fs::equivalent(file, options.prompts.input_file, absent)) {
-    throw InputError("--output_file {}: it would replace the --input_file", file);
-  }
-  const fs::path folder = fs::weakly_canonical(fs::absolute(file)).parent_path();
-  if (!fs::path(file).has_filename()) throw InputError("--output_file {}: it names a folder", file);
-  make_folders(folder);
-  if (access(folder.c_str(), W_OK) != 0) {
-    throw InputError("--output_file {}: cannot write there: {}", file, system_message());
+  check_output("--output_file", options.output_file, options);
+  if (options.translation) check_output("-output", options.translation->text_file, options);
+}
+
+void write_output(const std::string& file, const std::string& lines) {
+  if (!is_standard_output(file)) {
+    write_file(fs::weakly_canonical(file), lines);
+  } else if (std::fwrite(lines.data(), 1, lines.size(), stdout) < lines.size() ||
+             std::fflush(stdout) != 0) {
+    throw RunError("cannot write to standard output: {}", system_message());
   }
 }
 
@@ -81,14 +100,11 @@ void write_generated(const std::string& output_file, std::span<const PromptRow> 
   std::string lines;
   for (size_t id = 0; id < rows.size(); ++id) {
     const std::string text = new_text(rows[id], results[id], tokenizer);
-    lines += (output_file.empty() ? text : json_line(id, rows[id], results[id], text)) + "\n";
+    lines +=
+        output_file.empty() ? text : json_of_result(id, rows[id].input, results[id], text).dump();
+    lines += '\n';
   }
-  if (!is_standard_output(output_file)) {
-    write_file(fs::weakly_canonical(output_file), lines);
-  } else if (std::fwrite(lines.data(), 1, lines.size(), stdout) < lines.size() ||
-             std::fflush(stdout) != 0) {
-    throw RunError("cannot write to standard output: {}", system_message());
-  }
+  write_output(output_file, lines);
   report_endings(rows, results, log);
 }
 

@@ -14,4 +14,9 @@ void check_output_file(const GenerateOptions& options);
 void write_generated(const std::string& output_file, std::span<const PromptRow> rows,
                      std::span<const Generated> results, const Tokenizer& tokenizer, Log& log);
 
+// The parts of that. An empty file name, or "-", is standard output.
+Json json_of_result(size_t id, const Json& input, const Generated& result, const std::string& text);
+void write_output(const std::string& file, const std::string& lines);
+void report_endings(std::span<const PromptRow> rows, std::span<const Generated> results, Log& log);
+
 }  // namespace lockstep

@@ -10,6 +10,7 @@
 #include "lockstep/base/wording.hpp"
 #include "lockstep/parallel/model_decoder.hpp"
 #include "lockstep/train/state_files.hpp"
+#include "translation.hpp"
 
 namespace lockstep {
 namespace {
@@ -43,7 +44,9 @@ class Generation {
     std::vector<PromptRow> rows;
     ranks_.agree([&] {
       const Computing computing;
-      if (ranks_.is_root()) rows = read_prompts(options_.prompts, inputs_, search_, context_.log);
+      if (!ranks_.is_root()) return;
+      rows = inputs_.translator ? translation_.emplace(options_, inputs_).rows()
+                                : read_prompts(options_.prompts, inputs_, search_, context_.log);
     });
     const std::vector<Prompt> prompts =
         deal_prompts(context_.worker.replicas(), share_prompts(ranks_, rows));
@@ -64,6 +67,7 @@ class Generation {
       for (const Generated& result : results) tokens += std::ssize(result.tokens);
       context_.log.info("generated {} for {} in {:.1f} s", counted(tokens, "token"),
                         counted(std::ssize(rows), "prompt"), clock.seconds());
+      if (translation_) return translation_->write(results, context_.log);
       write_generated(options_.output_file, rows, results, inputs_.tokenizer, context_.log);
     });
   }
@@ -76,14 +80,20 @@ class Generation {
           "{}: a {} cannot generate text; that takes a causal or an encoder-decoder model",
           options_.run.model.model_name_or_path, model.architecture);
     }
+    if (options_.translation && !inputs_.translator) {
+      throw InputError("{}: a {} takes the flags of 'lockstep generate --help', and not OpenNMT's",
+                       options_.run.model.model_name_or_path, model.architecture);
+    }
     std::vector<std::string> notes = options_.run.notes;
-    search_ = settle_search(options_.search, inputs_.model_files, notes);
+    search_ = inputs_.translator ? translation_search(options_, inputs_, notes)
+                                 : settle_search(options_.search, inputs_.model_files, notes);
     Log& log = context_.log;
     log.info("ranks: {}", context_.hardware);
     log.info("model: {}, {} parameters in {}", model.architecture,
              format_count(model.parameter_count()), name_of(options_.run.parallel.dtype));
     log.info("search: {}", describe(search_));
     for (const std::string& note : notes) log.info("note: {}", note);
+    if (inputs_.translator) return;
 
     // Training ends each answer with the tokenizer's token, whatever the model's files say.
     const std::optional<int32_t> eos = inputs_.tokenizer.eos_id();
@@ -115,6 +125,7 @@ class Generation {
   const GenerateOptions& options_;
   ModelInputs inputs_;
   SearchOptions search_;
+  std::optional<Translation> translation_;  // On the root.
   std::unique_ptr<ModelState> state_;
   std::unique_ptr<Executor> executor_;
   std::unique_ptr<ModelDecoder> decoder_;

@@ -10,6 +10,7 @@
 #include "lockstep/tasks/images.hpp"
 #include "lockstep/tasks/text_pairs.hpp"
 #include "lockstep/train/text_evaluation.hpp"
+#include "translator_inputs.hpp"
 
 namespace lockstep {
 namespace {
@@ -72,9 +73,19 @@ void check_prediction(const Inputs& inputs, const std::string& file, Log& log) {
   log.warn("without --predict_with_generate, --do_predict gives a loss and writes no predictions");
 }
 
+Inputs load_corpus_inputs(const RunContext& context, const TrainOptions& options) {
+  Inputs inputs = load_translation_inputs(context, options);
+  if (inputs.validation && !options.best.metric.empty()) {
+    context.worker.ranks.agree([&] { inputs.best_metric = resolve_best_metric(options, inputs); });
+  }
+  require_same_inputs(context.worker.ranks, inputs);
+  return inputs;
+}
+
 }  // namespace
 
 Inputs load_inputs(const RunContext& context, const TrainOptions& options) {
+  if (options.opennmt) return load_corpus_inputs(context, options);
   Inputs inputs{load_model_inputs(context, options)};
   context.phase.name = "reading the data";
   context.worker.ranks.agree([&] {

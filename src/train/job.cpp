@@ -72,7 +72,7 @@ class Job {
     RunState& state = start.state;
     std::unique_ptr<TrainingPlan> plan;
     context_.worker.ranks.agree([&] {
-      plan = std::make_unique<TrainingPlan>(options_, context_.worker.ranks, inputs_.train->size(),
+      plan = std::make_unique<TrainingPlan>(options_, context_.worker.ranks, *inputs_.train,
                                             state.global_batch);
     });
     std::optional<Metrics> evaluation;

@@ -5,6 +5,7 @@
 #include "lockstep/base/wording.hpp"
 #include "lockstep/device/host_memory.hpp"
 #include "lockstep/planning/stages.hpp"
+#include "lockstep/train/length_pools.hpp"
 #include "lockstep/train/text_evaluation.hpp"
 #include "snapshot_room.hpp"
 
@@ -13,12 +14,21 @@ namespace {
 
 constexpr int64_t mebibyte = 1 << 20;
 
-LayoutRequest request_of(const TrainOptions& options, const Model& model,
+// In examples, on each replica.
+int64_t train_batch_of(const TrainOptions& options, const Estimator& estimator) {
+  if (!estimator.workload().in_tokens) return options.batches.per_device_train_batch_size;
+  return ceil_div(estimator.workload().global_batch,
+                  options.batches.gradient_accumulation_steps *
+                      asked_replicas(options, estimator.machine().ranks));
+}
+
+LayoutRequest request_of(const TrainOptions& options, const Estimator& estimator,
                          std::vector<std::string>& notes) {
+  const Model& model = estimator.model();
   const auto& map = options.placement.device_map;
   return {.options = options.parallel,
           .starts = map.empty() ? std::vector<int>{} : stages_of_map(model, map, notes),
-          .train_batch = options.batches.per_device_train_batch_size,
+          .train_batch = train_batch_of(options, estimator),
           .eval_batch = options.batches.per_device_eval_batch_size};
 }
 
@@ -56,7 +66,7 @@ std::string flags_for(const RunLayout& layout, const TrainOptions& options,
   if (layout.eval_batch != batches.per_device_eval_batch_size) {
     flags += fmt::format(" --per_device_eval_batch_size {}", layout.eval_batch);
   }
-  if (workload.train != nullptr &&
+  if (workload.train != nullptr && !workload.in_tokens &&
       layout.micro_batch_size <
           std::min(batches.per_device_train_batch_size, workload.train->size())) {
     flags += fmt::format(" --per_device_train_batch_size {} --gradient_accumulation_steps {}",
@@ -73,7 +83,7 @@ std::string flags_for(const RunLayout& layout, const TrainOptions& options,
                                   const std::string& device) {
   std::vector<std::string> notes;
   const LayoutChoice other =
-      fastest_that_fits(estimator, request_of(options, estimator.model(), notes),
+      fastest_that_fits(estimator, request_of(options, estimator, notes),
                         {.by_rank = free, .offloaded = INT64_MAX}, /*may_cut=*/false);
   const std::string flags = flags_for(other.layout, options, estimator.workload());
   std::string remedy = "no layout fits: try shorter examples, --bf16, --lora_r or more GPUs";
@@ -102,6 +112,11 @@ Workload workload_of(const Inputs& inputs, Timetable* timetable, int64_t global_
   workload.global_batch = global_batch;
   workload.steps = timetable->total_steps();
   workload.examples_of = [timetable](int64_t step) { return timetable->examples_of(step); };
+  if (const LengthPools* pools = timetable->pools(); pools != nullptr && pools->in_tokens()) {
+    workload.in_tokens = true;
+    workload.global_batch = pools->most_examples();
+    workload.steps = pools->batches();
+  }
   return workload;
 }
 
@@ -140,7 +155,7 @@ std::optional<MemoryCaps> caps_of(const PlacementOptions& placement, bool on_gpu
 
 LayoutChoice choose_layout(Estimator& estimator, const TrainOptions& options,
                            const std::optional<MemoryCaps>& caps, std::vector<std::string>& notes) {
-  const LayoutRequest request = request_of(options, estimator.model(), notes);
+  const LayoutRequest request = request_of(options, estimator, notes);
   if (!options.placement.automatic) return {layout_as_asked(estimator, request), true};
   return fastest_that_fits(estimator, request, caps.value_or(MemoryCaps{{INT64_MAX}, INT64_MAX}),
                            /*may_cut=*/true);

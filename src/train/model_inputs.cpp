@@ -7,6 +7,7 @@
 #include "lockstep/models/tuning.hpp"
 #include "lockstep/models/weights.hpp"
 #include "model_names.hpp"
+#include "translator_inputs.hpp"
 
 namespace lockstep {
 namespace {
@@ -32,6 +33,7 @@ fs::path locate_on_root(const RunContext& context, const std::string& name, Mode
 }
 
 ModelInputs load_model_inputs(const RunContext& context, const TrainOptions& options) {
+  if (auto translator = load_saved_translator(context, options)) return std::move(*translator);
   const Communicator& ranks = context.worker.ranks;
   const ModelNames names = resolve_names(context, options);
   const fs::path config_path =

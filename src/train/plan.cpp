@@ -37,7 +37,7 @@ class Planning {
     Inputs inputs = load_inputs(context_, reading);
     std::optional<Timetable> timetable;
     if (inputs.train)
-      timetable.emplace(options_.batches, inputs.train->size(), global_batch_, order_key(options_));
+      timetable.emplace(options_.batches, *inputs.train, global_batch_, order_key(options_));
     Timetable* const steps = timetable ? &*timetable : nullptr;
     return finish(inputs.model, workload_of(inputs, steps, global_batch_), steps,
                   inputs.model_files);

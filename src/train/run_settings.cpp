@@ -4,6 +4,7 @@
 
 #include "lockstep/base/hash.hpp"
 #include "lockstep/base/heartbeat.hpp"
+#include "lockstep/base/wording.hpp"
 #include "lockstep/image/processor.hpp"
 #include "lockstep/optim/schedule.hpp"
 #include "lockstep/tasks/images.hpp"
@@ -29,7 +30,15 @@ std::string data_order(const TrainOptions& options) {
   if (options.batches.shuffle) {
     order = fmt::format("shuffled by seed {}", options.data_seed.value_or(options.seed));
   }
-  return options.batches.drop_last ? order + ", without the last batch" : order;
+  const BatchOptions& batches = options.batches;
+  if (batches.has_pools()) {
+    order += fmt::format(", in pools of {} {}, counted in {}, with the loss by {}",
+                         batches.pool_batches + batches.pool_examples,
+                         batches.pool_batches > 0 ? "batches" : "examples",
+                         batches.in_tokens ? "tokens" : "examples",
+                         batches.loss_by_example ? "example" : "target");
+  }
+  return batches.drop_last ? order + ", without the last batch" : order;
 }
 
 // The kind, and those of its own arguments that do not follow from the run's length.
@@ -43,6 +52,7 @@ std::string schedule_identity(const ScheduleOptions& schedule) {
   add("lowest share", schedule.min_lr_share);
   add("cycles", schedule.cycles);
   add("timescale", schedule.timescale);
+  if (schedule.kind >= ScheduleKind::opennmt_stepwise) return Schedule(schedule, 1).describe();
   if (schedule.power != 1) text += fmt::format(", power {}", schedule.power);
   return text;
 }
@@ -75,6 +85,7 @@ std::string goal_of(const TrainOptions& options, const Inputs& inputs) {
       fmt::format("{} {} on {}", options.best.greater_is_better ? "highest" : "lowest",
                   inputs.best_metric, fingerprint(*inputs.validation));
   if (inputs.search && inputs.best_metric != "eval_loss") goal += "; " + describe(*inputs.search);
+  if (options.best.joint_metrics.size() > 1) goal += "; by " + join(options.best.joint_metrics);
   return goal;
 }
 

@@ -55,6 +55,14 @@ RunState state_from_json(const Json& engine, const Json& trainer) {
   if (const Json scale = engine.value("loss_scale", Json()); !scale.is_null()) {
     state.loss_scale = {scale.at("value"), scale.at("good_steps"), scale.at("overflows")};
   }
+  if (const Json tally = engine.value("unlogged_tokens", Json()); !tally.is_null()) {
+    state.unlogged_tokens = {tally.at("targets"), tally.at("loss"), tally.at("correct")};
+  }
+  if (const Json best = engine.value("joint_best", Json()); !best.is_null()) {
+    state.joint_best = {best.at("metrics").get<std::map<std::string, double>>(), best.at("worse"),
+                        best.at("stalled")};
+  }
+  state.inherited_updates = engine.value("inherited_updates", int64_t{0});
   state.skipped_steps = engine.value("skipped_steps", int64_t{0});
   state.owes_evaluation = engine.value("owes_evaluation", false);
   for (const Json& stop : engine.value("stop_checkpoints", Json::array())) {
@@ -122,6 +130,8 @@ std::string engine_state_text(const RunState& state, const TrainOptions& options
   for (const auto& [step, is_wanted] : state.stop_checkpoints) {
     stops.push_back({{"step", step}, {"is_wanted", is_wanted}});
   }
+  const TokenTally& tally = state.unlogged_tokens;
+  const JointBest& joint = state.joint_best;
   Json loss_scale;
   if (const std::optional<LossScale>& scale = state.loss_scale) {
     loss_scale = {{"value", scale->value},
@@ -143,6 +153,11 @@ std::string engine_state_text(const RunState& state, const TrainOptions& options
       {"evaluations_without_gain", state.evaluations_without_gain},
       {"loss_scale", loss_scale},
       {"skipped_steps", state.skipped_steps},
+      {"unlogged_tokens",
+       {{"targets", tally.targets}, {"loss", tally.loss}, {"correct", tally.correct}}},
+      {"joint_best",
+       {{"metrics", joint.metrics}, {"worse", joint.worse}, {"stalled", joint.stalled}}},
+      {"inherited_updates", state.inherited_updates},
       {"owes_evaluation", state.owes_evaluation},
       {"stop_checkpoints", stops},
       {"job_id", state.job_id},

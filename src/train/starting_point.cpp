@@ -13,8 +13,10 @@
 #include "lockstep/data/safetensors.hpp"
 #include "lockstep/models/tuning.hpp"
 #include "lockstep/train/allocation.hpp"
+#include "lockstep/train/seeds.hpp"
 #include "lockstep/train/timetable.hpp"
 #include "run_settings.hpp"
+#include "translator_inputs.hpp"
 
 namespace lockstep {
 namespace {
@@ -54,7 +56,7 @@ class Finder {
         log_(context.log),
         options_(options),
         output_(options.output.output_dir),
-        examples_(inputs.train->size()),
+        data_(*inputs.train),
         best_metric_(inputs.best_metric) {
     fresh_.batch_per_rank =
         options.batches.per_device_train_batch_size * options.batches.gradient_accumulation_steps;
@@ -64,6 +66,9 @@ class Finder {
       return fmt::format("{:08x}{:08x}", entropy(), entropy());
     });
     fresh_.settings = settings_of(ranks_, options, inputs);
+    if (inputs.translator) {
+      fresh_.step = fresh_.logged_step = fresh_.inherited_updates = inputs.translator->first_step;
+    }
     fresh_.job_id = ranks_.agree_on_root([] { return environment_text("SLURM_JOB_ID"); });
   }
 
@@ -129,7 +134,8 @@ class Finder {
   int64_t total_steps(const RunState& state) const {
     int64_t total = 0;
     ranks_.agree([&] {
-      total = Timetable(options_.batches, examples_, state.global_batch, {}).total_steps();
+      total =
+          Timetable(options_.batches, data_, state.global_batch, order_key(options_)).total_steps();
     });
     return total;
   }
@@ -289,6 +295,7 @@ class Finder {
     if (state.settings[best_metric_setting] != fresh_.settings[best_metric_setting]) {
       state.best.reset();
       state.evaluations_without_gain = 0;
+      state.joint_best = {};
     }
     state.settings = fresh_.settings;
     state.job_id = fresh_.job_id;
@@ -301,7 +308,7 @@ class Finder {
   Log& log_;
   const TrainOptions& options_;
   fs::path output_;
-  int64_t examples_;
+  const Dataset& data_;
   std::string best_metric_;
   RunState fresh_;
   std::optional<std::string> finished_run_id_;

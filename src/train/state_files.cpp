@@ -8,6 +8,7 @@
 #include "lockstep/models/tuning.hpp"
 #include "lockstep/models/weights.hpp"
 #include "lockstep/train/seeds.hpp"
+#include "translator_inputs.hpp"
 
 namespace lockstep {
 namespace {
@@ -86,25 +87,34 @@ void report_match(Log& log, const std::string& name, const WeightMatch& match) {
   if (!match.unused.empty()) log.info("  unused: {}", join(match.unused, names_shown));
 }
 
-// Fills every shard from the named model, or afresh where that has no tensor for it.
+// Local. Fills every shard from the source, or afresh where that has no tensor for it.
+WeightMatch fill_matching(const RunContext& context, const TrainOptions& options,
+                          const Model& model, const WeightSource* source, const ModelState& state) {
+  Stream& stream = context.worker.launcher.stream();
+  WeightMatch match;
+  if (source != nullptr)
+    match = match_weights(model, *source, options.model.ignore_mismatched_sizes);
+  for (const std::vector<Shard>& shards : {state.base_shards(), state.weight_shards()}) {
+    for (const Shard& shard : shards) {
+      const auto stored = match.stored_names.find(shard.slot->name);
+      if (stored == match.stored_names.end()) {
+        fill_afresh(weight_key(options), stream, shard);
+      } else {
+        fill_from(*source, stored->second, stream, shard);
+      }
+    }
+  }
+  return match;
+}
+
+// The same on all ranks, from the named model.
 void load_base(const RunContext& context, const TrainOptions& options, const Model& model,
                const std::string& name, const ModelState& state) {
   const fs::path path = name.empty() ? fs::path() : locate_weights(context, name, options.hub);
   WeightMatch match;
   context.worker.ranks.agree([&] {
-    Stream& stream = context.worker.launcher.stream();
     const std::unique_ptr<WeightSource> source = name.empty() ? nullptr : open_weights(path);
-    if (source) match = match_weights(model, *source, options.model.ignore_mismatched_sizes);
-    for (const std::vector<Shard>& shards : {state.base_shards(), state.weight_shards()}) {
-      for (const Shard& shard : shards) {
-        const auto stored = match.stored_names.find(shard.slot->name);
-        if (stored == match.stored_names.end()) {
-          fill_afresh(weight_key(options), stream, shard);
-        } else {
-          fill_from(*source, stored->second, stream, shard);
-        }
-      }
-    }
+    match = fill_matching(context, options, model, source.get(), state);
   });
   if (name.empty()) {
     context.log.info("weights: all new, since no --model_name_or_path is given");
@@ -123,6 +133,13 @@ void load_initial_weights(const RunContext& context, const TrainOptions& options
 
 void load_initial_weights(const RunContext& context, const TrainOptions& options,
                           const ModelInputs& inputs, ModelState& state) {
+  if (inputs.translator && (inputs.translator->is_new || inputs.translator->weights)) {
+    context.worker.ranks.agree([&] {
+      const auto source = given_weights(options, inputs, context.log);
+      fill_matching(context, options, inputs.model, source.get(), state);
+    });
+    return state.share_weights();
+  }
   const std::string& adapter = inputs.origins.adapter;
   if (adapter.empty()) return load_initial_weights(context, options, inputs.model, state);
   fs::path file = locate_weights(context, adapter, options.hub);

@@ -4,6 +4,7 @@
 
 #include "lockstep/base/wording.hpp"
 #include "lockstep/planning/stages.hpp"
+#include "translator_inputs.hpp"
 
 namespace lockstep {
 namespace {
@@ -61,6 +62,7 @@ void summarize_inputs(const RunContext& context, const TrainOptions& options,
   log.info("ranks: {}", context.hardware);
   log.info("model: {}, {} parameters{}", inputs.model.architecture,
            format_count(inputs.model.parameter_count()), describe_training_of(inputs.model));
+  if (inputs.translator) log.line(describe_sides(inputs.model));
   if (options.parallel.dtype != DType::f32) {
     log.info("precision: {}{}", name_of(options.parallel.dtype),
              options.do_train ? ", with f32 master weights and gradients" : "");
@@ -80,8 +82,9 @@ void summarize_inputs(const RunContext& context, const TrainOptions& options,
 void summarize_training(Log& log, const TrainOptions& options, const TrainingPlan& plan,
                         int64_t global_batch) {
   const Timetable& timetable = plan.timetable;
-  log.info("steps: {} ({} an epoch), global batch {}", format_count(timetable.total_steps()),
-           format_count(timetable.steps_per_epoch()), global_batch);
+  log.info("steps: {} ({} an epoch), global batch {}{}", format_count(timetable.total_steps()),
+           format_count(timetable.steps_per_epoch()), global_batch,
+           options.batches.in_tokens ? " tokens" : "");
   log.info("optimizer: {}", Optimizer(options.optimizer).describe());
   log.info("learning rate: {}", plan.schedule.describe());
   log.info("during training: log {}, evaluate {}, save {}", describe(options.logging, timetable),

@@ -7,6 +7,8 @@
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/range.hpp"
 #include "lockstep/base/wording.hpp"
+#include "lockstep/tasks/task.hpp"
+#include "lockstep/train/length_pools.hpp"
 
 namespace lockstep {
 namespace {
@@ -18,6 +20,11 @@ int64_t times_rounded_up(int64_t count, double factor) {
   return as_steps(std::ceil(static_cast<double>(count) * factor));
 }
 
+int64_t steps_in_all(const BatchOptions& options, int64_t steps_per_epoch) {
+  return options.max_steps > 0 ? options.max_steps
+                               : times_rounded_up(steps_per_epoch, options.num_train_epochs);
+}
+
 }  // namespace
 
 Timetable::Timetable(const BatchOptions& options, int64_t examples, int64_t global_batch,
@@ -26,9 +33,7 @@ Timetable::Timetable(const BatchOptions& options, int64_t examples, int64_t glob
       global_batch_(global_batch),
       steps_per_epoch_(options.drop_last ? examples / global_batch
                                          : ceil_div(examples, global_batch)),
-      total_steps_(options.max_steps > 0
-                       ? options.max_steps
-                       : times_rounded_up(steps_per_epoch_, options.num_train_epochs)),
+      total_steps_(steps_in_all(options, steps_per_epoch_)),
       shuffle_(options.shuffle),
       key_(key) {
   if (steps_per_epoch_ == 0) {
@@ -38,12 +43,22 @@ Timetable::Timetable(const BatchOptions& options, int64_t examples, int64_t glob
   }
 }
 
+Timetable::Timetable(const BatchOptions& options, const Dataset& data, int64_t global_batch,
+                     RandomKey key)
+    : Timetable(options, data.size(), global_batch, key) {
+  if (!options.has_pools()) return;
+  pools_ = std::make_shared<LengthPools>(options, data, global_batch, key);
+  steps_per_epoch_ = pools_->batches();
+  total_steps_ = steps_in_all(options, steps_per_epoch_);
+}
+
 double Timetable::epoch_after(int64_t step) const {
   return static_cast<double>(step) / static_cast<double>(steps_per_epoch_);
 }
 
 std::span<const int64_t> Timetable::examples_of(int64_t step) {
   const int64_t epoch = (step - 1) / steps_per_epoch_;
+  if (pools_) return order_ = pools_->examples_of(epoch, (step - 1) % steps_per_epoch_);
   if (epoch != ordered_epoch_) {
     ordered_epoch_ = epoch;
     order_ = key_.child(epoch).permutation(examples_);

@@ -5,6 +5,7 @@
 #include "lockstep/base/fault_point.hpp"
 #include "lockstep/base/progress.hpp"
 #include "lockstep/base/wording.hpp"
+#include "lockstep/config/opennmt_options.hpp"
 #include "lockstep/train/evaluation.hpp"
 #include "lockstep/train/observer.hpp"
 #include "lockstep/train/seeds.hpp"
@@ -34,6 +35,13 @@ std::string likely_cause(const RunState& state, const StepResult& result) {
                      state.loss_scale->value, other);
 }
 
+std::unique_ptr<Reporter> console_for(const Trainer::Parts& parts, int64_t steps) {
+  Log& log = parts.context.log;
+  if (!parts.options.opennmt) return make_console_reporter(log, steps);
+  const bool is_root = parts.context.worker.ranks.is_root();
+  return make_opennmt_reporter(log, steps, is_root ? parts.options.opennmt->log_file : "");
+}
+
 }  // namespace
 
 TrainingPlan::TrainingPlan(const TrainOptions& options, const Communicator& ranks, int64_t examples,
@@ -46,6 +54,13 @@ TrainingPlan::TrainingPlan(const TrainOptions& options, const Communicator& rank
       ceil_div(std::min(examples, global_batch), deal.micro_batch_size * deal.ranks);
 }
 
+TrainingPlan::TrainingPlan(const TrainOptions& options, const Communicator& ranks,
+                           const Dataset& data, int64_t global_batch)
+    : TrainingPlan(options, ranks, data.size(), global_batch) {
+  timetable = {options.batches, data, global_batch, order_key(options)};
+  schedule = {options.schedule, timetable.total_steps()};
+}
+
 Trainer::Trainer(const Parts& parts, TrainingPlan& plan, RunState& state)
     : parts_(parts),
       plan_(plan),
@@ -53,7 +68,7 @@ Trainer::Trainer(const Parts& parts, TrainingPlan& plan, RunState& state)
       feed_(parts.executor.worker(), parts.context.log, *parts.inputs.train,
             {plan.timetable.total_steps(), std::bind_front(&Trainer::deal_step, this),
              augmentation_key(parts.options)}),
-      console_(make_console_reporter(parts.context.log, plan.timetable.total_steps())) {
+      console_(console_for(parts, plan.timetable.total_steps())) {
   const LossScaleOptions& scaling = parts.options.loss_scale;
   if (parts.options.parallel.dtype != DType::f16) {
     state.loss_scale.reset();
@@ -87,7 +102,8 @@ void Trainer::run() {
       speed_metrics("train", clock.seconds(), examples_seen_, state_.step - first_step);
   results.push_back({"total_flos", state_.total_flos});
   results.push_back(
-      {"train_loss", state_.total_loss / static_cast<double>(std::max<int64_t>(state_.step, 1))});
+      {"train_loss", state_.total_loss / static_cast<double>(std::max<int64_t>(
+                                             state_.step - state_.inherited_updates, 1))});
   const double epoch = plan_.timetable.epoch_after(state_.step);
   state_.history.push_back({state_.step, epoch, results});
   results.push_back({"train_samples", static_cast<double>(inputs.train->size())});
@@ -124,13 +140,17 @@ bool Trainer::is_over() const {
 
 std::vector<std::vector<int64_t>> Trainer::deal_step(int64_t step) const {
   const auto cost_of = [&](int64_t id) { return parts_.inputs.train->tokens(id); };
-  return deal_examples(plan_.timetable.examples_of(step), cost_of, plan_.deal);
+  const std::span<const int64_t> ids = plan_.timetable.examples_of(step);
+  const bool in_tokens = parts_.options.batches.in_tokens;
+  return deal_examples(ids, cost_of,
+                       in_tokens ? spread_thin(plan_.deal, std::ssize(ids)) : plan_.deal);
 }
 
 StepResult Trainer::train_step() {
   const int64_t step = state_.step + 1;
   parts_.context.phase = {"training", step};
   fault_point("step");
+  const Stopwatch clock;
   const Dataset& data = *parts_.inputs.train;
   const std::span<const int64_t> ids = plan_.timetable.examples_of(step);
   int64_t targets = 0;
@@ -142,10 +162,17 @@ StepResult Trainer::train_step() {
   const int64_t examples = std::ssize(ids);
   const std::vector<Batch> batches = feed_.take(step);  // It looks ahead, which ends `ids`.
 
-  const StepResult result =
-      parts_.executor.compute_gradients(batches, targets, dropout_key(parts_.options, step),
+  const int64_t divisor = parts_.options.batches.loss_by_example ? examples : targets;
+  StepResult result =
+      parts_.executor.compute_gradients(batches, divisor, dropout_key(parts_.options, step),
                                         state_.loss_scale.value_or(LossScale{}).value);
+  // The log has the loss of one target, whatever the gradient was divided by.
+  if (divisor != targets)
+    result.loss *= static_cast<double>(divisor) / static_cast<double>(targets);
   update_or_skip(step, result);
+  if (parts_.options.opennmt) {
+    word_rates_.add({tokens - targets, targets, clock.seconds()}, result, state_.unlogged_tokens);
+  }
 
   evaluation_.reset();
   examples_seen_ += examples;
@@ -163,7 +190,8 @@ void Trainer::update_or_skip(int64_t step, const StepResult& result) {
   const double used = scale.value_or(LossScale{}).value;
   rate_ = plan_.schedule.rate(state_.updates());
   if (std::isfinite(result.loss) && std::isfinite(result.gradient_norm)) {
-    parts_.tensors.update({state_.updates() + 1, rate_, result.gradient_norm, used});
+    parts_.tensors.update(
+        {state_.updates() - state_.inherited_updates + 1, rate_, result.gradient_norm, used});
     if (scale) scale->after_good_step(scaling);
     return;
   }
@@ -192,6 +220,7 @@ void Trainer::log_step(const StepResult& result) {
     // A skipped step has said so itself, and JSON has no infinity.
     if (std::isfinite(result.gradient_norm)) metrics.push_back({"grad_norm", result.gradient_norm});
     metrics.push_back({"learning_rate", rate_});
+    if (options.opennmt) word_rates_.take_metrics(state_.unlogged_tokens, metrics);
     record(std::move(metrics));
     state_.unlogged_loss = 0;
     state_.logged_step = step;
@@ -215,7 +244,9 @@ void Trainer::evaluate_and_save() {
         evaluate(context, options, inputs, executor, *inputs.validation, "eval"));
     state_.owes_evaluation = false;
     record(metrics);
-    if (const auto value = find_metric(metrics, inputs.best_metric)) {
+    if (!options.best.joint_metrics.empty()) {
+      is_best = judge_jointly(state_, metrics, options.best, context.log);
+    } else if (const auto value = find_metric(metrics, inputs.best_metric)) {
       is_best = state_.judge(*value, options.best);
     }
   }

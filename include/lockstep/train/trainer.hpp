@@ -5,6 +5,7 @@
 #include "lockstep/parallel/dealing.hpp"
 #include "lockstep/parallel/executor.hpp"
 #include "lockstep/train/batch_feed.hpp"
+#include "lockstep/train/opennmt_log.hpp"
 #include "lockstep/train/run_folder.hpp"
 #include "lockstep/train/timetable.hpp"
 
@@ -13,6 +14,9 @@ namespace lockstep {
 // A training run, as it is decided before any memory is taken.
 struct TrainingPlan {
   TrainingPlan(const TrainOptions& options, const Communicator& ranks, int64_t examples,
+               int64_t global_batch);
+  // Only this one follows options that ask for pools.
+  TrainingPlan(const TrainOptions& options, const Communicator& ranks, const Dataset& data,
                int64_t global_batch);
 
   Timetable timetable;
@@ -65,6 +69,7 @@ class Trainer {
   std::optional<Metrics> evaluation_;  // Of the weights now in memory.
   bool ended_by_observer_ = false;
   int64_t examples_seen_ = 0;
+  WordRates word_rates_;
   int64_t resumable_step_ = 0;   // The last that a checkpoint, written or pending, can resume from.
   int64_t scheduled_step_ = -1;  // The last at which the flags had one saved.
   double rate_ = 0;              // The learning rate of the last step.
