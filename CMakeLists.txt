@@ -41,6 +41,7 @@ lockstep_part(doctor USES base device comm parallel checkpoint train
   PRIVATE HDF5::HDF5 MPI::MPI_C OpenMP::OpenMP_CXX Kokkos::kokkos lockstep::dnnl GPU lockstep::cuda)
 set_source_files_properties(src/doctor/libraries.cpp PROPERTIES
   COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
+lockstep_part(sweep USES base comm checkpoint report config train)
 
 # These let loops with square roots and selects vectorize. None of them reorders arithmetic.
 target_compile_options(lockstep_kernels PRIVATE

@@ -17,6 +17,7 @@ ROWS = [
     {"planning"},
     {"config", "exporting"},
     {"train"},
+    {"sweep"},
 ]
 # Models and tasks know nothing of ranks or checkpoints.
 NEVER = {part: {"comm", "parallel", "checkpoint"} for part in ("nn", "models", "tasks")}

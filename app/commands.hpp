@@ -9,6 +9,7 @@ namespace lockstep {
 using Arguments = std::vector<std::string>;
 
 int train_command(const Arguments& arguments);
+int sweep_command(const Arguments& arguments);
 int generate_command(const Arguments& arguments);
 int plan_command(const Arguments& arguments);
 int tokenize_command(const Arguments& arguments);

@@ -1,0 +1,18 @@
+// A sweep's results: the table, ranking.json and the page.
+#pragma once
+
+#include "lockstep/sweep/trial.hpp"
+#include "sweep_plan.hpp"
+
+namespace lockstep {
+
+// "epochs 3, learning_rate 0.000123"
+std::string values_text(const JsonValues& values);
+
+// With the command that repeats the winner.
+void print_ranking(Log& log, const SweepPlan& plan, std::span<const Trial> trials);
+
+// ranking.json, report.html and metrics.jsonl. A failure to write the last two is a warning.
+void write_ranking(const SweepPlan& plan, std::span<const Trial> trials, Log& log);
+
+}  // namespace lockstep

@@ -1,0 +1,27 @@
+// A sweep as it is decided before any trial runs. It is the same on every rank.
+#pragma once
+
+#include "lockstep/sweep/trial_flags.hpp"
+#include "lockstep/train/rehearsal.hpp"
+
+namespace lockstep {
+
+struct SweepPlan {
+  // Local. Checks the file and the flags.
+  SweepPlan(const std::vector<std::string>& arguments, int ranks);
+  SweepPlan(const SweepPlan&) = delete;
+  SweepPlan& operator=(const SweepPlan&) = delete;
+
+  // Collective. Checks the model, the data and the metric, and settles the metric's name. Its
+  // settings are those that make two commands the same sweep.
+  Rehearsal rehearse_trial(const RunContext& context);
+
+  SweepOptions options;
+  SweepFile file;
+  TrialFlags flags;
+  fs::path folder;
+  std::string name;
+  int64_t most_trials = 0;
+};
+
+}  // namespace lockstep

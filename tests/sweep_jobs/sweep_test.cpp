@@ -1,0 +1,188 @@
+// Whole sweeps, run as a user does.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "data/fake_hub.hpp"
+#include "jobs/job.hpp"
+#include "lockstep/base/json.hpp"
+
+namespace lockstep::testing {
+namespace {
+
+using ::testing::Each;
+using ::testing::IsEmpty;
+
+const std::string by_loss = "metric: {name: eval/loss}, ";
+
+class Sweep : public Job {
+ protected:
+  // `file` is the inside of a YAML mapping. Trials take two steps, unless they are told otherwise.
+  std::string sweeping(const std::string& file, const std::string& flags) const {
+    folder_.write("sweep.yaml", "{" + file + "}");
+    return "sweep sweep.yaml" + training(falling_loss + "--max_steps 2 " + flags).substr(5);
+  }
+
+  Json ranking() const { return read_json(at("out/ranking.json")); }
+  // One member of each trial, best first.
+  std::vector<std::string> column(const std::string& key) const {
+    const Json all = ranking();
+    std::vector<std::string> texts;
+    for (const Json& trial : all["trials"]) texts.push_back(trial[key]);
+    return texts;
+  }
+  bool has(const fs::path& name) const { return fs::exists(at(name)); }
+};
+
+TEST_F(Sweep, TrialsOnGroupsOfRanksAreTheRunsThatTrainWouldMake) {
+  const std::string log = succeed(
+      sweeping(by_loss + "method: grid, parameters: {lr: {values: [1e-3, 1e-3, 4e-3]}}",
+               "--ranks_per_trial 2 --zero_stage 1 --token SECRET --save_steps 1"),
+      {.ranks = 4});
+  EXPECT_THAT(log, HasSubstr("starts on ranks 2 to 3"));
+  EXPECT_THAT(column("name"), ElementsAre("trial-003", "trial-001", "trial-002"));
+  // Equal settings, other ranks and another folder: each began from fresh weights.
+  EXPECT_EQ(logged("out/trial-001", "loss"), logged("out/trial-002", "loss"));
+  EXPECT_THAT(checkpoints("out/trial-002"), ElementsAre(1, 2));
+  EXPECT_THAT(text("out/trial-002/train.log"), HasSubstr("saved the final model"));
+  EXPECT_EQ(ranking()["trials"][0]["score"], number("out/trial-003/eval_results.json", "eval_loss"));
+
+  const std::string command = ranking()["best_command"];
+  EXPECT_THAT(log, HasSubstr(command));
+  EXPECT_THAT(command, ::testing::StartsWith("mpirun -np 2 "));
+  succeed(command.substr(command.find(" train ")), {.ranks = 2});
+  EXPECT_EQ(weights("out/repeat-of-trial-003/model.safetensors"),
+            weights("out/trial-003/model.safetensors"));
+
+  EXPECT_THAT(log, Not(HasSubstr("SECRET")));
+  for (const fs::path& file : fs::recursive_directory_iterator(at("out"))) {
+    if (!fs::is_regular_file(file)) continue;
+    EXPECT_EQ(count_of(read_file(file), "SECRET"), 0) << file;
+  }
+  EXPECT_THAT(text("out/report.html"), HasSubstr("trial-003"));
+  EXPECT_THAT(text("out/metrics.jsonl"), HasSubstr("trial-003"));
+}
+
+TEST_F(Sweep, NoGroupWaitsForALongTrialAndAStopReachesThemAll) {
+  Process job = start(
+      sweeping(by_loss + "method: grid, parameters: {max_steps: {values: [100000, 1, 2, 99999, 3]}}",
+               "--eval_steps 100000 --save_steps 100000"),
+      {.ranks = 2});
+  job.wait_until([&] {
+    return has("out/trial-004/train.log") && count_of(text("out/trial-004/train.log"), "loss") > 1;
+  });
+  // Only this trial looks here.
+  folder_.write("out/trial-004/STOP", "");
+  const Outcome outcome = job.wait();
+  expect_failure(outcome, 75, {"because trial-004 had to stop"});
+  EXPECT_THAT(column("state"), ElementsAre("finished", "finished", "interrupted", "interrupted"));
+  EXPECT_THAT(checkpoints("out/trial-001"), ::testing::SizeIs(1));
+  EXPECT_THAT(checkpoints("out/trial-004"), ::testing::SizeIs(1));
+  EXPECT_FALSE(has("out/trial-005"));
+}
+
+TEST_F(Sweep, AKilledSweepResumesWithoutANetworkAndEndsAsAnUnbrokenOne) {
+  const std::string line = sweeping(
+      by_loss + "method: grid, parameters: {lr: {values: [1e-3, 2e-3]}, max_steps: {values: [60, 2]}}",
+      "--eval_steps 60 --save_steps 3 --save_total_limit 2 --report_to wandb ");
+  succeed(line + "--output_dir unbroken --save_strategy no");
+
+  FakeHub server;  // Any request to the Hub or to W&B would arrive here.
+  const Launch two{.ranks = 2,
+                   .environment = {"HF_HUB_OFFLINE=0", "HF_ENDPOINT=" + server.endpoint(),
+                                   "WANDB_BASE_URL=" + server.endpoint()}};
+  Process job = start(line, {.ranks = 2, .record_each_rank = false, .environment = two.environment});
+  job.wait_until([&] { return !checkpoints("out/trial-003").empty(); });
+  const std::string holder = text("out/trial-003/.lockstep-lock");  // "process 123 on HOST"
+  ::kill(std::stoi(holder.substr(holder.find(' '))), SIGKILL);
+  EXPECT_THAT(job.wait().codes, Each(Not(0)));
+
+  EXPECT_THAT(succeed(line, two), HasSubstr("trial-003 resumes"));
+  EXPECT_THAT(text("out/trial-003/train.log"), HasSubstr("resuming from"));
+  EXPECT_THAT(column("state"), ElementsAre("finished", "finished", "finished", "finished"));
+  for (const std::string& name : column("name")) {
+    EXPECT_EQ(weights("out/" + name + "/model.safetensors"),
+              weights("unbroken/" + name + "/model.safetensors"));
+  }
+  EXPECT_THAT(server.take_requests(), IsEmpty());
+}
+
+TEST_F(Sweep, ADivergedTrialIsRecordedAndAFailedOneIsTriedAgain) {
+  const std::string line = sweeping(
+      by_loss +
+          "method: grid, parameters: {lr: {values: [1e30, 1e-3]}, eval_steps: {values: [1, 9]}, "
+          "train_file: {values: [late.json, inputs/qa/train.json]}}",
+      "--max_steps 4 --count 7");
+  succeed(line, {.ranks = 2});
+  // It shows in an evaluation for the first of these, and in a step for the second.
+  EXPECT_THAT(column("state"), ElementsAre("finished", "failed", "diverged", "failed", "failed",
+                                           "diverged", "failed"));
+  EXPECT_THAT(column("note")[1], HasSubstr("late.json"));
+
+  fs::copy(at("inputs/qa/train.json"), at("late.json"));
+  const std::string log = succeed(line + " --count 8");
+  EXPECT_THAT(log, Not(HasSubstr("trial-002 resumes")));
+  EXPECT_EQ(std::ranges::count(column("state"), "finished"), 4);
+}
+
+TEST_F(Sweep, HyperbandEndsAPoorTrialOnAllItsRanksAndOnlyTheBestKeepWeights) {
+  succeed(sweeping(by_loss + "early_terminate: {type: hyperband, min_iter: 2}, method: grid, "
+                             "parameters: {lr: {values: [2e-3, 1e-5, 4e-3]}}",
+                   "--max_steps 5 --ranks_per_trial 2 --keep_trials 1"),
+          {.ranks = 2});
+  EXPECT_THAT(column("name"), ElementsAre("trial-003", "trial-001", "trial-002"));
+  EXPECT_THAT(column("state"), ElementsAre("finished", "finished", "stopped early"));
+  EXPECT_THAT(steps_with("out/trial-002", "loss"), ElementsAre(1, 2));
+  EXPECT_TRUE(has("out/trial-003/model.safetensors"));
+  EXPECT_THAT(checkpoints("out/trial-003"), ElementsAre(5));
+  for (const std::string name : {"out/trial-001", "out/trial-002"}) {
+    EXPECT_FALSE(has(name + "/model.safetensors"));
+    EXPECT_THAT(checkpoints(name), IsEmpty());
+    EXPECT_TRUE(has(name + "/eval_results.json"));
+  }
+}
+
+TEST_F(Sweep, ItEndsAtItsTargetOrItsStopFile) {
+  const std::string line = sweeping(
+      "metric: {name: loss, target: 100}, method: random, parameters: {lr: {min: 0, max: 0.01}}",
+      "--count 3");
+  folder_.write("out/STOP", "");
+  expect_failure(run(line), 75, {"out/STOP was found"});
+  EXPECT_TRUE(has("out/STOPPED"));
+  EXPECT_THAT(succeed(line), HasSubstr("reached the target"));
+  EXPECT_THAT(column("name"), ElementsAre("trial-001"));
+  EXPECT_FALSE(has("out/STOPPED"));
+}
+
+TEST_F(Sweep, AnotherSweepsFolderIsNeitherResumedNorHarmed) {
+  const std::string file = by_loss + "method: grid, parameters: {lr: {values: [1e-3]}}";
+  succeed(sweeping(file, ""));
+  const std::vector<float> first = weights("out/trial-001/model.safetensors");
+  expect_failure(run(sweeping(file, "--seed 1")), 2, {"another sweep", "the seed was '42'"});
+  succeed(sweeping(file, "--seed 1 --overwrite_output_dir --keep_trials 1"));
+  EXPECT_THAT(column("name"), ElementsAre("trial-002"));
+  EXPECT_EQ(weights("out/trial-001/model.safetensors"), first);
+}
+
+TEST_F(Sweep, BadInputIsFoundBeforeAnyTrial) {
+  const std::string grid = "method: grid, parameters: {lr: {values: [1e-3, 1e-4]}}";
+  expect_failure(run(sweeping(grid, "--ranks_per_trial 2"), {.ranks = 3}), 2, {"does not divide"});
+  expect_failure(run(sweeping(grid, "--train_file absent.json"), {.ranks = 2}), 2, {"absent.json"});
+  expect_failure(run(sweeping(grid, "--lerning_rate 1")), 2, {"did you mean --learning_rate"});
+  expect_failure(run(sweeping("metric: {name: eval/bleu}, " + grid, "")), 2,
+                 {"sweep.yaml: metric eval/bleu", "exact_match"});
+  expect_failure(run(sweeping("method: random, parameters: {lr: {min: 0, max: 0.1}}", "")), 2,
+                 {"--count"});
+  EXPECT_FALSE(has("out"));
+}
+
+TEST_F(Sweep, RunsOfAnAgentGetFoldersOfTheirOwn) {
+  const std::string line = training("--output_dir out/$WANDB_RUN_ID --epochs=1 --batch_size=12");
+  succeed(line, {.environment = {"WANDB_RUN_ID=ab12"}});
+  EXPECT_THAT(steps_with("out/ab12", "loss"), ElementsAre(1, 2));
+  expect_failure(run(line), 2, {"WANDB_RUN_ID is not set"});
+}
+
+}  // namespace
+}  // namespace lockstep::testing
