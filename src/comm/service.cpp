@@ -9,19 +9,19 @@
 namespace lockstep {
 namespace {
 
-struct Letter {
+struct Message {
   int from;
   std::string text;
 };
 
-void send_letter(const Communicator& ranks, int to, const std::string& text) {
+void send_message(const Communicator& ranks, int to, const std::string& text) {
   check_mpi(
       MPI_Send(text.data(), static_cast<int>(text.size()), MPI_BYTE, to, 0, ranks.handle().comm),
       "MPI_Send");
 }
 
 // A blocking receive would spin, and take a core from training.
-std::optional<Letter> await_letter(const Communicator& ranks, const std::stop_token& stop) {
+std::optional<Message> await_message(const Communicator& ranks, const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     int found = 0;
     MPI_Status status;
@@ -32,11 +32,11 @@ std::optional<Letter> await_letter(const Communicator& ranks, const std::stop_to
     }
     int size = 0;
     check_mpi(MPI_Get_count(&status, MPI_BYTE, &size), "MPI_Get_count");
-    Letter letter{status.MPI_SOURCE, std::string(size, '\0')};
-    check_mpi(MPI_Recv(letter.text.data(), size, MPI_BYTE, letter.from, 0, ranks.handle().comm,
+    Message message{status.MPI_SOURCE, std::string(size, '\0')};
+    check_mpi(MPI_Recv(message.text.data(), size, MPI_BYTE, message.from, 0, ranks.handle().comm,
                        MPI_STATUS_IGNORE),
               "MPI_Recv");
-    return letter;
+    return message;
   }
   return std::nullopt;
 }
@@ -53,21 +53,22 @@ Service::Service(const Communicator& ranks, Answer answer)
       throw RunError("this needs an MPI library that was built with MPI_THREAD_MULTIPLE");
     }
   });
-  if (ranks_.is_root()) server_ = std::jthread([this](const std::stop_token& stop) { serve(stop); });
+  if (ranks_.is_root())
+    server_ = std::jthread([this](const std::stop_token& stop) { serve(stop); });
 }
 
 std::string Service::ask(const std::string& question, const std::stop_token& stop) {
   const std::scoped_lock lock(one_at_a_time_);
   if (ranks_.is_root()) return answer_(question);
-  send_letter(ranks_, 0, question);
-  const std::optional<Letter> reply = await_letter(ranks_, stop);
+  send_message(ranks_, 0, question);
+  const std::optional<Message> reply = await_message(ranks_, stop);
   return reply ? reply->text : "";
 }
 
 void Service::serve(const std::stop_token& stop) {
   try {
-    while (const std::optional<Letter> question = await_letter(ranks_, stop)) {
-      send_letter(ranks_, question->from, ask(question->text));
+    while (const std::optional<Message> question = await_message(ranks_, stop)) {
+      send_message(ranks_, question->from, ask(question->text));
     }
   } catch (const std::exception& error) {
     // MPI has failed, so the ranks that wait for an answer cannot be told.

@@ -30,7 +30,7 @@ class BackgroundSink::Worker {
     post([this] { attempt([&] { sink_->take_artifacts(all_); }); });
   }
 
-  void finish(const Ending& ending) {
+  void finish(const RunEnding& ending) {
     post([this, ending] {
       if (std::exchange(has_failed_, false)) attempt([&] { sink_->rewrite(all_); });
       attempt([&] { sink_->finish(all_, ending); });
@@ -133,7 +133,7 @@ void BackgroundSink::add(const Observation& observation) { worker_->add(observat
 
 void BackgroundSink::announce_artifact() { worker_->announce_artifact(); }
 
-void BackgroundSink::finish(const Ending& ending) { worker_->finish(ending); }
+void BackgroundSink::finish(const RunEnding& ending) { worker_->finish(ending); }
 
 void BackgroundSink::print_warnings(Log& log) {
   for (const std::string& warning : worker_->take_warnings()) log.warn("{}", warning);

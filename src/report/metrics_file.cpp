@@ -54,7 +54,7 @@ class MetricsSink final : public Sink {
     file_.emplace(GrowingFile::replacing(path_, lines));
   }
   void append_last(Observations all) override { file_->append(metrics_line(all.back())); }
-  void finish(Observations /*all*/, const Ending& /*ending*/) override { file_->close(); }
+  void finish(Observations /*all*/, const RunEnding& /*ending*/) override { file_->close(); }
 
  private:
   fs::path path_;

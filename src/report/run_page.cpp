@@ -42,7 +42,7 @@ Html grid_of(const Html& cards) {
 class RunPage {
  public:
   // `ending` is null while the run goes on.
-  RunPage(const RunDescription& run, Observations all, const Ending* ending)
+  RunPage(const RunDescription& run, Observations all, const RunEnding* ending)
       : run_(run),
         all_(all),
         ending_(ending),
@@ -62,7 +62,7 @@ class RunPage {
 
   std::string text() const {
     Html body;
-    if (ending_ != nullptr && ending_->kind == Ending::Kind::failed) {
+    if (ending_ != nullptr && ending_->kind == RunEnding::Kind::failed) {
       body += html(R"(<p class="failure">{}</p>)", ending_->message);
     }
     body += tiles_of(headlines());
@@ -91,8 +91,8 @@ class RunPage {
 
   std::string_view status() const {
     if (ending_ == nullptr) return "Not finished: still running, or killed. As it stood";
-    if (ending_->kind == Ending::Kind::stopped) return "Stopped, and can be resumed";
-    return ending_->kind == Ending::Kind::failed ? "Failed" : "Finished";
+    if (ending_->kind == RunEnding::Kind::stopped) return "Stopped, and can be resumed";
+    return ending_->kind == RunEnding::Kind::failed ? "Failed" : "Finished";
   }
 
   NamedTexts headlines() const {
@@ -191,7 +191,7 @@ class RunPage {
 
   const RunDescription& run_;
   Observations all_;
-  const Ending* ending_;
+  const RunEnding* ending_;
   std::string best_metric_;
   std::vector<LogEntry> entries_;  // Without the final results.
   std::vector<LogEntry> speeds_;
@@ -211,7 +211,7 @@ class PageSink final : public Sink {
   void append_last(Observations all) override {
     if (since_written_.seconds() >= seconds_between_pages) rewrite(all);
   }
-  void finish(Observations all, const Ending& ending) override {
+  void finish(Observations all, const RunEnding& ending) override {
     write_file(file_, RunPage(run_, all, &ending).text());
   }
 

@@ -97,7 +97,7 @@ class TensorBoardSink final : public Sink {
   }
 
   void append_last(Observations all) override { file_->append(event_of(all.back())); }
-  void finish(Observations /*all*/, const Ending& /*ending*/) override { file_->close(); }
+  void finish(Observations /*all*/, const RunEnding& /*ending*/) override { file_->close(); }
 
  private:
   std::string event_of(const Observation& observation) {

@@ -209,9 +209,10 @@ std::string artifact_record(const WandbSettings& settings, const Artifact& artif
   });
 }
 
-WandbRecords closing_records(const Ending& ending) {
+WandbRecords closing_records(const RunEnding& ending) {
   WandbRecords records;
-  if (ending.kind == Ending::Kind::stopped) records.push_back(empty_record(of_record::preempting));
+  if (ending.kind == RunEnding::Kind::stopped)
+    records.push_back(empty_record(of_record::preempting));
   records.push_back(record_of(of_record::exit, [&](pbf_writer& message) {
     message.add_int32(exit_code, ending.exit_code);
     message.add_int32(exit_runtime, static_cast<int32_t>(total_seconds(ending.phase_seconds)));

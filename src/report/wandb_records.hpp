@@ -15,7 +15,7 @@ WandbRecords row_records(const Observation& observation, int64_t row);
 // `folder` holds the artifact's files, whose digests are known. Its metadata come from `all`.
 std::string artifact_record(const WandbSettings& settings, const Artifact& artifact,
                             const fs::path& folder, Observations all);
-WandbRecords closing_records(const Ending& ending);
+WandbRecords closing_records(const RunEnding& ending);
 
 // The bytes that add the records to a .wandb file of `file_size` bytes, which may be none.
 std::string framed_for_wandb(const WandbRecords& records, int64_t file_size);

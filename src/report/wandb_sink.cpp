@@ -36,7 +36,7 @@ class WandbSink final : public Sink {
   // The final model waits for the end, so that its metadata have its scores.
   void take_artifacts(Observations all) override { log_artifacts(all, /*with_final=*/false); }
 
-  void finish(Observations all, const Ending& ending) override {
+  void finish(Observations all, const RunEnding& ending) override {
     log_artifacts(all, /*with_final=*/true);
     append(closing_records(ending));
     file_->close();

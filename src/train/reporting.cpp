@@ -204,9 +204,10 @@ void Reporting::finish() {
 void Reporting::fail(const std::exception& error) {
   const Communicator& ranks = context_.worker.ranks;
   const int code = exit_code_of(error);
-  const Ending ending{.kind = code == exit_stopped ? Ending::Kind::stopped : Ending::Kind::failed,
-                      .exit_code = code,
-                      .message = without_secrets(error.what(), options_)};
+  const RunEnding ending{
+      .kind = code == exit_stopped ? RunEnding::Kind::stopped : RunEnding::Kind::failed,
+      .exit_code = code,
+      .message = without_secrets(error.what(), options_)};
   // The other ranks know nothing of it, and wait in some collective until this one aborts the job.
   if (ranks.size() > 1 && dynamic_cast<const AgreedError*>(&error) == nullptr) {
     end(ending, /*may_upload=*/false);
@@ -218,7 +219,7 @@ void Reporting::fail(const std::exception& error) {
   });
 }
 
-void Reporting::end(Ending ending, bool may_upload) {
+void Reporting::end(RunEnding ending, bool may_upload) {
   if (sinks_.empty()) return;
   ending.step = step_;
   ending.phase_seconds = phase_seconds_;

@@ -47,7 +47,7 @@ class Reporting {
   double charge(const std::string& phase);
   void keep_artifact(int64_t step, bool is_final,
                      const std::function<std::vector<fs::path>()>& files);
-  void end(Ending ending, bool may_upload);
+  void end(RunEnding ending, bool may_upload);
   double epoch_after(int64_t step) const;
 
   const RunContext& context_;

@@ -55,7 +55,7 @@ struct Observation {
 
 using Observations = std::span<const Observation>;
 
-struct Ending {
+struct RunEnding {
   enum class Kind : uint8_t { finished, stopped, failed };
 
   Kind kind = Kind::finished;

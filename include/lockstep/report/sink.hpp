@@ -21,7 +21,7 @@ class Sink {
   virtual void rewrite(Observations all) = 0;
   virtual void append_last(Observations all) = 0;
   virtual void take_artifacts(Observations /*all*/) {}
-  virtual void finish(Observations all, const Ending& ending) = 0;
+  virtual void finish(Observations all, const RunEnding& ending) = 0;
 
   // A call that takes long shows in this way that it is not stuck.
   void advance() { ++advances_; }
@@ -44,7 +44,7 @@ class BackgroundSink {
   // These never wait for the sink.
   void add(const Observation& observation);
   void announce_artifact();
-  void finish(const Ending& ending);
+  void finish(const RunEnding& ending);
   void print_warnings(Log& log);
 
   // After finish(). Gives up once the sink has not advanced for `patience` seconds, and says
