@@ -1,8 +1,7 @@
-"""Runs clang-tidy on the given sources, several at a time as one translation unit.
+"""Runs clang-tidy on the given sources, in the bundles that the build compiles together.
 
-Nearly all of its time goes into the headers that neighbouring files share. Files whose private
-names clash are kept apart, and a bundle that still does not compile is checked file by file. With
---each, every file is: only then are unused using-declarations found.
+Nearly all of its time goes into the headers that neighbouring files share. With --each, every file
+is checked alone: only then are unused using-declarations found.
 """
 
 import argparse
@@ -13,66 +12,53 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 TIDY = ["clang-tidy-22", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
-MOST_IN_A_BUNDLE = 12
-# Whatever a line that is not indented declares: a type, a function, a constant or an alias.
-DECLARED = re.compile(
-    r"^(?:(?:class|struct|enum class|enum|using) (\w+)\b|[\w:<][^=({;\n]*[ &*](\w+)(?:\(|\{| =|;))",
-    re.M,
-)
+INCLUDED = re.compile(r'^#include "(.*)"', re.M)
 
 
 @dataclass
 class Bundle:
-    flags: tuple[str, ...]
-    files: list[Path] = field(default_factory=list)
-    names: set[str] = field(default_factory=set)
+    files: list[Path]
+    flags: list[str] | None  # None for a file that this build does not compile.
 
 
-def flags_by_file() -> dict[Path, tuple[str, ...]]:
-    flags = {}
+def bundles_of(files: set[Path]) -> list[Bundle]:
+    bundles = []
+    left = set(files)
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
-        words = shlex.split(entry["command"])
-        flags[Path(entry["file"])] = tuple(words[1 : words.index("-o")])
-    return flags
+        if "-fsanitize" in entry["command"]:
+            continue
+        source = Path(entry["file"])
+        members = [source]
+        if source.parent.name == "Unity":
+            members = [Path(name) for name in INCLUDED.findall(source.read_text())]
+        if wanted := [member for member in members if member in left]:
+            words = shlex.split(entry["command"])
+            bundles.append(Bundle(wanted, words[1 : words.index("-o")]))
+            left -= set(wanted)
+    return bundles + [Bundle([file], None) for file in sorted(left)]
 
 
-def bundle_up(files: list[Path], flags: dict[Path, tuple[str, ...]]) -> list[Bundle]:
-    bundles: dict[tuple[Path, tuple[str, ...]], list[Bundle]] = defaultdict(list)
-    for file in files:
-        names = {kind or other for kind, other in DECLARED.findall(file.read_text())}
-        alike = bundles[file.parent, flags.get(file, ())]
-        roomy = (b for b in alike if b.flags and len(b.files) < MOST_IN_A_BUNDLE)
-        bundle = next((b for b in roomy if not b.names & names), None)
-        if bundle is None:
-            bundle = Bundle(flags.get(file, ()))
-            alike.append(bundle)
-        bundle.files.append(file)
-        bundle.names |= names
-    return [bundle for alike in bundles.values() for bundle in alike]
-
-
-def findings_of(command: list[str]) -> str:
-    run = subprocess.run(command, capture_output=True, text=True, check=False)
+def findings_of(arguments: list[str]) -> str:
+    run = subprocess.run([*TIDY, *arguments], capture_output=True, text=True, check=False)
     return run.stdout + run.stderr + "clang-tidy failed\n" if run.returncode != 0 else ""
 
 
 def check(bundle: Bundle) -> str:
-    if len(bundle.files) > 1:
-        with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
-            joined.writelines(f'#include "{file}"  // NOLINT\n' for file in bundle.files)
-            joined.flush()
-            found = findings_of([*TIDY, joined.name, "--", *bundle.flags, "-Wno-shadow"])
-        if "[clang-diagnostic-error]" not in found:
-            return found
-    return "".join(findings_of([*TIDY, "-p", str(BUILD), str(file)]) for file in bundle.files)
+    if bundle.flags is None:  # clang-tidy borrows the flags of a file with a similar path.
+        return findings_of(["-p", str(BUILD), str(bundle.files[0])])
+    if len(bundle.files) == 1:
+        return findings_of([str(bundle.files[0]), "--", *bundle.flags])
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
+        joined.writelines(f'#include "{file}"  // NOLINT\n' for file in bundle.files)
+        joined.flush()
+        return findings_of([joined.name, "--", *bundle.flags, "-Wno-shadow"])
 
 
 def main() -> int:
@@ -80,8 +66,9 @@ def main() -> int:
     parser.add_argument("files", type=Path, nargs="+")
     parser.add_argument("--each", action="store_true")
     options = parser.parse_args()
-    files = [file.resolve() for file in options.files]
-    bundles = bundle_up(files, {} if options.each else flags_by_file())
+    bundles = bundles_of({file.resolve() for file in options.files})
+    if options.each:
+        bundles = [Bundle([file], bundle.flags) for bundle in bundles for file in bundle.files]
     failed = False
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for found in pool.map(check, sorted(bundles, key=lambda bundle: -len(bundle.files))):
