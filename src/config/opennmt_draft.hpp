@@ -30,6 +30,9 @@ void add_opennmt_data(OptionTable& table, OpenNmtDraft& draft);
 void settle_opennmt_data(OpenNmtDraft& draft);
 
 void add_opennmt_updates(Dialect& dialect, OpenNmtDraft& draft);
+// As in OpenNMT, a run that goes on from its .pt file has that file's optimizer and rate. Here a
+// flag that is given still counts. This comes before any settling but the version's.
+void inherit_optimizer_flags(OpenNmtDraft& draft, const OptionTable& table);
 void settle_opennmt_updates(OpenNmtDraft& draft);
 
 void add_opennmt_run(Dialect& dialect, OpenNmtDraft& draft);

@@ -140,6 +140,7 @@ OptionTable read_opennmt_flags(Draft& draft, const std::vector<std::string>& arg
   table.apply(draft.given, draft.options.notes);
   check_world_size(*opennmt, ranks);
   settle_version(*opennmt);
+  inherit_optimizer_flags(*opennmt, table);
   settle_opennmt_model(*opennmt);
   settle_opennmt_data(*opennmt);
   settle_opennmt_updates(*opennmt);

@@ -1,8 +1,14 @@
 // OpenNMT's flags for what one update is: its batch, its optimizer and its rate.
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <array>
 
+#include "documents.hpp"
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/paths.hpp"
 #include "lockstep/base/range.hpp"
+#include "lockstep/tasks/opennmt_checkpoint.hpp"
 #include "opennmt_draft.hpp"
 
 namespace lockstep {
@@ -127,6 +133,10 @@ void settle_optimizer(OpenNmtDraft& draft) {
     draft.run.note_no_effect({"adagrad_accumulator_init"}, "the optimizer is not Adagrad");
   }
   if (optimizer.kind == OptimizerKind::adadelta) optimizer.beta2 = 0.9;
+  if (optimizer.kind == OptimizerKind::adam && draft.options.version == 3 &&
+      draft.find("adam_epsilon") == nullptr) {
+    optimizer.epsilon = 1e-8;
+  }
   if (draft.is_set("freeze_encoder")) options.tuning.freeze.emplace_back("encoder");
   if (draft.is_set("freeze_decoder")) options.tuning.freeze.emplace_back("decoder");
 
@@ -172,6 +182,39 @@ void add_opennmt_updates(Dialect& dialect, OpenNmtDraft& draft) {
   add_batch_flags(dialect, options.batches);
   add_optimizer_flags(dialect, options);
   add_rate_flags(dialect, options.schedule);
+}
+
+void inherit_optimizer_flags(OpenNmtDraft& draft, const OptionTable& table) {
+  const std::string path = find_saved_step(draft.options.train_from);
+  const Setting* reset = draft.find("reset_optim");
+  const bool keeps_flags = reset == nullptr || reset->means("none") || reset->means("states");
+  if (!keeps_flags || !is_there(path) || fs::is_directory(path)) return;
+  const OpenNmtCheckpoint checkpoint = read_opennmt_checkpoint(path);
+  if (checkpoint.step == 0) return;  // Its optimizer was stripped.
+
+  const std::vector<Setting> saved = read_settings(checkpoint.options, path);
+  Given inherited;
+  std::vector<std::string> shown;
+  const auto inherit = [&](const char* name, const char* saved_name) {
+    const auto setting = std::ranges::find(saved, saved_name, &Setting::name);
+    if (setting == saved.end() || setting->is_none() || draft.find(name) != nullptr) return;
+    if (setting->means(std::ranges::find(table.options(), name, &Option::name)->fallback)) return;
+    draft.run.given[name] = inherited[name] = *setting;
+    shown.push_back(fmt::format("-{} {}", saved_name, setting->text()));
+  };
+  for (const char* name :
+       {"optim", "learning_rate", "adam_beta1", "adam_beta2", "adagrad_accumulator_init",
+        "max_grad_norm", "decay_method", "learning_rate_decay", "start_decay_steps", "decay_steps",
+        "warmup_steps"}) {
+    inherit(name, name);
+  }
+  const Setting* method = draft.find("decay_method");
+  if (method != nullptr && method->text().starts_with("noam")) {
+    for (const char* width : {"dec_hid_size", "dec_rnn_size"}) inherit("rnn_size", width);
+  }
+  table.apply(inherited, draft.run.options.notes);
+  if (shown.empty()) return;
+  draft.run.options.notes.push_back(fmt::format("from {}: {}", path, fmt::join(shown, " ")));
 }
 
 void settle_opennmt_updates(OpenNmtDraft& draft) {

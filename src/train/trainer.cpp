@@ -35,6 +35,12 @@ std::string likely_cause(const RunState& state, const StepResult& result) {
                      state.loss_scale->value, other);
 }
 
+int64_t loss_divisor(const TrainOptions& options, int64_t examples, int64_t targets) {
+  if (options.batches.loss_by_example) return examples;
+  const bool counts_ends = !options.opennmt || options.opennmt->version < 3;
+  return counts_ends ? targets : std::max<int64_t>(targets - examples, 1);
+}
+
 std::unique_ptr<Reporter> console_for(const Trainer::Parts& parts, int64_t steps) {
   Log& log = parts.context.log;
   if (!parts.options.opennmt) return make_console_reporter(log, steps);
@@ -162,7 +168,7 @@ StepResult Trainer::train_step() {
   const int64_t examples = std::ssize(ids);
   const std::vector<Batch> batches = feed_.take(step);  // It looks ahead, which ends `ids`.
 
-  const int64_t divisor = parts_.options.batches.loss_by_example ? examples : targets;
+  const int64_t divisor = loss_divisor(parts_.options, examples, targets);
   StepResult result =
       parts_.executor.compute_gradients(batches, divisor, dropout_key(parts_.options, step),
                                         state_.loss_scale.value_or(LossScale{}).value);

@@ -103,13 +103,13 @@ void explain_start(const TrainOptions& options, const TranslatorInputs& saved, L
   if (last > 0 && saved.first_step >= last) {
     throw InputError(
         "-train_from {}: it is at step {}, and -train_steps is {}; raise that, or count from 0 "
-        "with "
-        "-reset_optim all",
+        "with -reset_optim all",
         opennmt.train_from, saved.first_step, last);
   }
-  log.info("-train_from: going on after step {}, with the optimizer and the rate of these flags{}",
-           saved.first_step,
-           Optimizer(options.optimizer).state_names().empty() ? "" : "; its state starts afresh");
+  log.info("-train_from: going on after step {}{}", saved.first_step,
+           Optimizer(options.optimizer).state_names().empty()
+               ? ""
+               : "; the optimizer's state starts afresh");
 }
 
 const Slot& slot_named(const Model& model, std::string_view name) {

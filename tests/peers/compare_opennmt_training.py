@@ -18,7 +18,8 @@ import sacrebleu
 TOLERANCE = 0.05
 # Two beams whose scores differ by rounding may change places.
 LEAST_SHARE_ALIKE = 0.99
-SEARCH = ["-beam_size", "5", "-length_penalty", "avg", "-max_length", "60", "-replace_unk"]
+# OpenNMT-py 3.5 fails with -replace_unk and an LSTM.
+SEARCH = ["-beam_size", "5", "-length_penalty", "avg", "-max_length", "60"]
 
 
 def copy_with_single_spaces(data: Path, work: Path) -> None:
@@ -28,7 +29,7 @@ def copy_with_single_spaces(data: Path, work: Path) -> None:
         (work / path.name).write_text("".join(lines))
 
 
-def write_config(work: Path, steps: int) -> Path:
+def write_config(work: Path, steps: int, seed: int) -> Path:
     """Adam and a rate that falls at the end keep the noise between seeds small."""
     config = {
         "data": {
@@ -57,7 +58,7 @@ def write_config(work: Path, steps: int) -> Path:
         "valid_steps": steps // 3,
         "save_checkpoint_steps": steps,
         "report_every": max(steps // 15, 1),
-        "seed": 1,
+        "seed": seed,
     }
     path = work / "config.yaml"
     path.write_text(json.dumps(config, indent=2))
@@ -85,7 +86,8 @@ def main() -> int:
     parser.add_argument("data", type=Path, help="the folder with train.de, val.en and the rest")
     parser.add_argument("work", type=Path, help="a folder for the models and the logs")
     parser.add_argument("--binary", type=Path, default=Path("build/bin/lockstep"))
-    parser.add_argument("--steps", type=int, default=1500)
+    parser.add_argument("--steps", type=int, default=1800)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--threads", default="1")
     parser.add_argument("--only_peer", action="store_true", help="stop after OpenNMT-py's half")
     arguments = parser.parse_args()
@@ -94,7 +96,7 @@ def main() -> int:
     work.mkdir(parents=True, exist_ok=True)
     tools = Path(sys.executable).parent
     copy_with_single_spaces(arguments.data, work)
-    config = ["-config", write_config(work, arguments.steps)]
+    config = ["-config", write_config(work, arguments.steps, arguments.seed)]
     peer_model = work / f"peer_step_{arguments.steps}.pt"
 
     def translate(name: str, model: Path, *program: object) -> list[str]:

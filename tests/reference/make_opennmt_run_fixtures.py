@@ -16,8 +16,13 @@ from types import SimpleNamespace
 from typing import Any
 
 from onmt.bin import build_vocab, train, translate
+from onmt.inference_engine import InferenceEnginePY
+from onmt.translate.beam_search import BeamSearch
+from onmt.translate.translation import TranslationBuilder
 from onmt.utils.earlystopping import AccuracyScorer, EarlyStopping, PPLScorer
+from onmt.utils.logging import logger
 from onmt.utils.optimizers import make_learning_rate_decay_fn
+from onmt.utils.parse import ArgumentParser
 
 FIXTURES = Path("tests/opennmt_jobs/fixtures")
 MODEL = FIXTURES / "model_step_150.pt"
@@ -30,9 +35,12 @@ TRAININGS = [
     "-optim adam -learning_rate 0.05 -decay_method noam -warmup_steps 2 -hidden_size 12",
     "-optim adagrad -learning_rate 0.15 -adagrad_accumulator_init 0.1 -max_grad_norm 2",
     "-optim adadelta",
+    "-learning_rate 1 -normalization tokens",
+    "-reset_optim states -train_steps 154",  # The optimizer and its rate are the checkpoint's.
 ]
 SEARCHES = [
-    "-length_penalty none -replace_unk",
+    "-length_penalty none -replace_unk -batch_size 1",
+    "-length_penalty none -n_best 3",
     "-length_penalty avg -beam_size 3 -min_length 8",
     "-length_penalty wu -alpha 0.9 -block_ngram_repeat 2 -ban_unk_token",
     "-length_penalty none -beam_size 1 -max_length 5",
@@ -70,8 +78,8 @@ def make_model(work: Path) -> None:
     build_vocab.build_vocab_main(parsed(build_vocab, f"{files} -n_sample -1"))
     flags = (
         "-src_words_min_frequency 3 -tgt_words_min_frequency 3 -encoder_type brnn -layers 1 "
-        "-hidden_size 12 -word_vec_size 8 -dropout 0 -optim adam -learning_rate 0.02 -seed 1 "
-        "-batch_size 16 -bucket_size 400 -num_workers 0 -train_steps 150"
+        "-hidden_size 12 -word_vec_size 8 -dropout 0 -optim adam -learning_rate 0.04 -seed 1 "
+        "-param_init 0.4 -batch_size 32 -bucket_size 400 -num_workers 0 -train_steps 150"
     )
     train.train(parsed(train, f"{files} {flags} -save_model {work}/model"))
     shutil.copy(work / MODEL.name, MODEL)
@@ -83,17 +91,46 @@ def training(work: Path, flags: str, log: Lines) -> dict[str, Any]:
     train.train(
         parsed(train, f"{config(work, 'valid')} {flags} -num_workers 0 -save_model {work}/m")
     )
+    assert log.text.count("Validation perplexity") == 2, log.text
     return {"flags": flags} | {
         name: [float(value) for value in re.findall(rf"Validation {name}: (\S+)", log.text)]
         for name in ("perplexity", "accuracy")
     }
 
 
+def mend_replace_unk() -> None:
+    """Version 3.5 hands an LSTM's attention to the search transposed, and copies <unk> for a source
+    word that it lacks. Here it writes @POSITION, for the word that versions 1 and 2 copy."""
+    advance = BeamSearch.advance
+    BeamSearch.advance = lambda self, scores, attn: advance(self, scores, attn.transpose(0, 1))
+    build = TranslationBuilder._build_target_tokens
+
+    def with_positions(self: Any, src: Any, length: Any, pred: Any, attn: Any, *rest: Any) -> Any:
+        words = build(self, src, length, pred, None, *rest)
+        return [
+            f"@{attn[i].argmax().item()}" if self.replace_unk and word == "<unk>" else word
+            for i, word in enumerate(words)
+        ]
+
+    TranslationBuilder._build_target_tokens = with_positions
+
+
 def search(work: Path, flags: str) -> dict[str, Any]:
+    """Through the engine, since -with_score fails after a beam search."""
     files = f"-model {MODEL} -src {TEXT}/valid.de -output {work}/pred.txt"
-    translate.translate(parsed(translate, f"{files} {flags} -with_score -max_length_ratio 0"))
-    rows = [line.split("\t") for line in (work / "pred.txt").read_text().splitlines()]
-    return {"flags": flags, "texts": [r[0] for r in rows], "scores": [float(r[1]) for r in rows]}
+    options = parsed(translate, f"{files} {flags} -max_length_ratio 0")
+    ArgumentParser._get_all_transform_translate(options)
+    scores, texts = InferenceEnginePY(options).infer_file()
+    sources = Path(f"{TEXT}/valid.de").read_text().splitlines()
+    return {
+        "flags": flags,
+        "texts": [
+            re.sub(r"@(\d+)", r"{\1}", text).format(*source.split())
+            for best, source in zip(texts, sources, strict=True)
+            for text in best
+        ],
+        "scores": [float(score) for best in scores for score in best],
+    }
 
 
 def rates() -> dict[str, Any]:
@@ -126,7 +163,8 @@ def flag_names(module: Any) -> list[str]:
 def main() -> None:
     os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"
     log = Lines()
-    logging.getLogger().addFilter(log)
+    logger.addFilter(log)
+    mend_replace_unk()
     FIXTURES.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
