@@ -1,3 +1,4 @@
+// Compiled alone: GCC allows members of private types only in the main file.
 #include "fake_hub.hpp"
 
 #include <fmt/format.h>
