@@ -56,6 +56,13 @@ int64_t boundary_bytes(const Model& model, const Batch& batch, const StateLayout
   return rows * model.width * static_cast<int64_t>(size_of(layout.options.dtype));
 }
 
+// BatchFeed holds the pixels of the present step and of the next. An evaluation comes between two
+// steps of training, of which only the second is then held.
+int64_t pixel_bytes(const ImageShape& image, int64_t trained_a_step, int64_t evaluated_a_step) {
+  const int64_t images = trained_a_step + std::max(trained_a_step, 2 * evaluated_a_step);
+  return images * image.patches() * image.patch_values() * static_cast<int64_t>(sizeof(float));
+}
+
 }  // namespace
 
 Estimator::Estimator(Model& model, Workload workload, Machine machine, DType dtype, int moments)
@@ -135,6 +142,10 @@ StageNeed Estimator::need(const RunLayout& layout, int stage) {
   capacity.pass = pass_cost(evaluated, false, false, state.pipeline);
   capacity.sequences = evaluated.sequences;
   if (workload_.decoder) add_decoder(need, layout, state.pipeline);
+  if (stage == 0 && !machine_.on_gpu) {
+    need.overhead += pixel_bytes(
+        model_.limits.image, layout.micro_batch_size * layout.micro_batches, evaluated.sequences);
+  }
   if (workload_.train != nullptr) {
     const BatchSize& worst = training_batch(layout);
     capacity.further_pass =

@@ -93,7 +93,12 @@ void Trainer::run() {
   try {
     take_steps();
   } catch (const Stopped& stop) {
-    save_and_stop(stop.what());
+    save_unless_resumable();
+    throw stopped(fmt::format("at step {} of {}", state_.step, plan_.timetable.total_steps()),
+                  stop.what(), options);
+  } catch (const UnusableImage&) {
+    save_unless_resumable();
+    throw;
   } catch (const AgreedError&) {
     rescue_checkpoint();
     throw;
@@ -276,14 +281,11 @@ void Trainer::save_scheduled() {
   }
 }
 
-void Trainer::save_and_stop(std::string_view reason) {
+void Trainer::save_unless_resumable() {
   parts_.folder.finish_checkpoint();
-  if (state_.step != resumable_step_) {
-    state_.stop_checkpoints.push_back({state_.step, scheduled_step_ == state_.step});
-    parts_.folder.save_checkpoint(parts_.tensors, state_, plan_.timetable);
-  }
-  throw stopped(fmt::format("at step {} of {}", state_.step, plan_.timetable.total_steps()), reason,
-                parts_.options);
+  if (state_.step == resumable_step_) return;
+  state_.stop_checkpoints.push_back({state_.step, scheduled_step_ == state_.step});
+  parts_.folder.save_checkpoint(parts_.tensors, state_, plan_.timetable);
 }
 
 void Trainer::rescue_checkpoint() const {

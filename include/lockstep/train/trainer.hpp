@@ -39,7 +39,7 @@ class Trainer {
   Trainer(const Parts& parts, TrainingPlan& plan, RunState& state);
 
   // Trains to the end, and leaves the final model in memory and in the output folder. If it is
-  // asked to stop first, it saves and throws Stopped.
+  // asked to stop first, it saves and throws Stopped. It also saves before an UnusableImage.
   void run();
   // The final model's evaluation, if the loop has just made it.
   const std::optional<Metrics>& final_evaluation() const { return evaluation_; }
@@ -54,7 +54,7 @@ class Trainer {
   void log_step(const StepResult& result);
   void evaluate_and_save();
   void save_scheduled();
-  [[noreturn]] void save_and_stop(std::string_view reason);
+  void save_unless_resumable();
   // So that a run that fails keeps the checkpoint that it was writing.
   void rescue_checkpoint() const;
   void record(Metrics metrics);
