@@ -8,6 +8,11 @@ namespace {
 
 bool is_main_thread() { return this_ranks_activity().main_thread == std::this_thread::get_id(); }
 
+bool& is_ignored_thread() {
+  static constinit thread_local bool is_ignored = false;
+  return is_ignored;
+}
+
 }  // namespace
 
 RankSet covering(RankSet left, RankSet right) {
@@ -49,7 +54,11 @@ Activity& this_ranks_activity() noexcept {
 
 Phase& this_ranks_phase() { return this_ranks_activity().phase; }
 
-void heartbeat() noexcept { this_ranks_activity().beat(); }
+void heartbeat() noexcept {
+  if (!is_ignored_thread()) this_ranks_activity().beat();
+}
+
+void ignore_this_threads_heartbeats() noexcept { is_ignored_thread() = true; }
 
 void name_assignment(std::string_view name) { this_ranks_activity().assign(name); }
 

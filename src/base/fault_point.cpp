@@ -1,4 +1,4 @@
-// Nothing else may be defined here: the linker leaves this file out of the program with faults.
+// Compiled alone, and with nothing else in it: the program with faults is linked without it.
 #include "lockstep/base/fault_point.hpp"
 
 namespace lockstep {

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <optional>
 
+#include "lockstep/base/activity.hpp"
 #include "lockstep/comm/mpi_handle.hpp"
 
 namespace lockstep {
@@ -66,6 +67,7 @@ std::string Service::ask(const std::string& question, const std::stop_token& sto
 }
 
 void Service::serve(const std::stop_token& stop) {
+  ignore_this_threads_heartbeats();
   try {
     while (const std::optional<Message> question = await_message(ranks_, stop)) {
       send_message(ranks_, question->from, ask(question->text));

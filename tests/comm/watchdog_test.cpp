@@ -219,6 +219,18 @@ TEST(RankSet, ACoverHoldsItsMembersAndKeepsAStride) {
   EXPECT_EQ(covering(set, {3, 1, 3}), (RankSet{2, 1, 10}));
 }
 
+TEST(Heartbeat, OfAThreadThatWorksForOtherRanksIsNoSignOfThisOne) {
+  Activity& activity = this_ranks_activity();
+  activity.take_beat();
+  std::jthread([] {
+    ignore_this_threads_heartbeats();
+    heartbeat();
+  }).join();
+  EXPECT_FALSE(activity.take_beat());
+  std::jthread(heartbeat).join();
+  EXPECT_TRUE(activity.take_beat());
+}
+
 // Three ranks, each a thread with a Watchdog. Ranks 0 and 2 wait; rank 1 does `work`.
 class ThreadedWatch : public ::testing::Test {
  protected:
@@ -233,12 +245,13 @@ class ThreadedWatch : public ::testing::Test {
         activity.phase = {"training", 3};
         if (rank != 1) activity.engage({Engagement::Kind::waiting, "a sum", {}});
         const auto note = [this](const std::string& text) { keep(text); };
-        Watchdog watchdog(activity, {.timeout = 0.5,
-                                     .rank = rank,
-                                     .actions = {[=](const Stall& stall) { note(stall.cause); }, note},
-                                     .keep_company = note,
-                                     .seconds_between_lines = 0.4,
-                                     .seconds_between_ticks = 0.01});
+        Watchdog watchdog(activity,
+                          {.timeout = 0.5,
+                           .rank = rank,
+                           .actions = {[=](const Stall& stall) { note(stall.cause); }, note},
+                           .keep_company = note,
+                           .seconds_between_lines = 0.4,
+                           .seconds_between_ticks = 0.01});
         watchdog.connect(rank, room_.hosts, room_.boxes[rank]);
         if (rank == 1) {
           work(activity, watchdog);

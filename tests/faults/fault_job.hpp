@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "jobs/job.hpp"
+#include "lockstep/base/error.hpp"
 
 namespace lockstep::testing {
 
@@ -20,10 +21,9 @@ struct Layout {
   std::string flags;
 };
 
-inline const std::vector<Layout> training_layouts{
-    {"zero1", 2, "--zero_stage 1"},
-    {"zero3", 3, "--zero_stage 3"},
-    {"pipeline", 2, "--pipeline_parallel_size 2"}};
+inline const std::vector<Layout> training_layouts{{"zero1", 2, "--zero_stage 1"},
+                                                  {"zero3", 3, "--zero_stage 3"},
+                                                  {"pipeline", 2, "--pipeline_parallel_size 2"}};
 
 class FaultJob : public Job {
  protected:

@@ -53,4 +53,7 @@ class Activity {
 // innermost loops of every part must reach it.
 Activity& this_ranks_activity() noexcept;
 
+// For a thread that works for other ranks: its files and lines would hide a frozen main thread.
+void ignore_this_threads_heartbeats() noexcept;
+
 }  // namespace lockstep
