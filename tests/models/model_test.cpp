@@ -38,11 +38,15 @@ TEST(Model, HasTheParametersOfTheBaseModelsByDefault) {
 }
 
 TEST(Model, KnowsWhatDataItCanTake) {
-  EXPECT_THAT(model_of("bert").limits, ::testing::FieldsAre(29, 43, 3, 0));
-  EXPECT_THAT(model_of("distilbert").limits, ::testing::FieldsAre(29, 43, 0, 0));
+  const auto sizes_of = [](const std::string& name) {
+    const ModelLimits limits = model_of(name).limits;
+    return std::vector{limits.vocabulary, limits.positions, limits.token_types};
+  };
+  EXPECT_THAT(sizes_of("bert"), ::testing::ElementsAre(29, 43, 3));
+  EXPECT_THAT(sizes_of("distilbert"), ::testing::ElementsAre(29, 43, 0));
   // Positions begin after the padding id, which is 1 and 2.
-  EXPECT_THAT(model_of("roberta").limits, ::testing::FieldsAre(29, 41, 0, 0));
-  EXPECT_THAT(model_of("xlm-roberta").limits, ::testing::FieldsAre(29, 40, 0, 0));
+  EXPECT_THAT(sizes_of("roberta"), ::testing::ElementsAre(29, 41, 0));
+  EXPECT_THAT(sizes_of("xlm-roberta"), ::testing::ElementsAre(29, 40, 0));
 }
 
 TEST(ModelConfig, RefusesWhatItCannotRunByFileKeyAndCause) {
