@@ -3,8 +3,9 @@
     compare_trainer.py SQUAD_FILE   question answering with a pretrained encoder
     compare_trainer.py --llama      a Llama with random weights, on blocks of random words
     compare_trainer.py --t5 FILE    t5-small, on Lang2LTL's columns utterance and ltl_formula
+    compare_trainer.py --vit FOLDER ViT-base, on a folder of images for each class, with decoding
 
-Run it with a Python that has torch, transformers and accelerate.
+Run it with a Python that has torch, torchvision, transformers and accelerate.
 """
 
 import argparse
@@ -26,6 +27,7 @@ sys.path.insert(0, str(HERE.parent / "tests" / "peers"))
 
 ENCODER = "FacebookAI/roberta-base"
 T5 = "google-t5/t5-small"
+VIT = "google/vit-base-patch16-224"
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -43,8 +45,9 @@ def parse_arguments() -> argparse.Namespace:
         help=f"with these changes to {random_llama.Shape()}",
     )
     job.add_argument("--t5", type=Path, metavar="CSV_FILE")
+    job.add_argument("--vit", type=Path, metavar="FOLDER")
     parser.add_argument("--binary", type=Path, default=HERE.parent / "build/bin/lockstep")
-    parser.add_argument("--model", help=f"a name or a folder; {ENCODER} or {T5} unless given")
+    parser.add_argument("--model", help=f"a name or a folder; by default {ENCODER}, {T5} or {VIT}")
     parser.add_argument("--batch", type=int, help="8 unless given, 2 for a Llama and 30 for T5")
     parser.add_argument("--block_size", type=int, help="for a Llama; 512 unless given")
     parser.add_argument("--steps", type=int, default=6, help="timed steps in a round")
@@ -60,7 +63,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--dynamic_padding is for SQuAD")
     if options.model if options.llama else options.block_size:
         parser.error("--llama takes --block_size, and the other jobs take --model")
-    options.model = options.model or (T5 if options.t5 else ENCODER)
+    options.model = options.model or (T5 if options.t5 else VIT if options.vit else ENCODER)
     options.block_size = options.block_size or 512
     options.batch = options.batch or (2 if options.llama else 30 if options.t5 else 8)
     return options
@@ -84,6 +87,9 @@ def write_pairs(table: Path, count: int, seed: int, file: Path) -> None:
 
 def write_inputs(options: argparse.Namespace, seed: int, folder: Path) -> list[str]:
     """Returns the flags that name a round's model and data."""
+    if options.vit:
+        images = [f"--train_dir={options.vit}", "--ignore_mismatched_sizes"]
+        return [f"--model_name_or_path={options.model}", *images]
     examples = options.batch * (options.warm_up + options.steps)
     rows = folder / "rows.jsonl"
     pretrained = [f"--model_name_or_path={options.model}", f"--train_file={rows}"]

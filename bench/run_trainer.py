@@ -16,13 +16,15 @@ from seq2seq_peer import pair_features
 
 @dataclass
 class Inputs:
-    train_file: str
+    train_file: str = ""
     model_name_or_path: str = ""  # An encoder, for question answering.
     pad_to_max_length: bool = True
     config_name: str = ""  # Or a language model, which starts from random weights.
     block_size: int = 1024
     source_column: str = ""  # With this, the named model is a T5.
     target_column: str = ""
+    train_dir: str = ""  # With this, it is a ViT.
+    ignore_mismatched_sizes: bool = False
 
 
 class StepLines(transformers.TrainerCallback):
@@ -68,7 +70,24 @@ def seq2seq(inputs: Inputs) -> dict[str, Any]:
     }
 
 
+def image_classification(inputs: Inputs) -> dict[str, Any]:
+    from image_peer import ImageFolder  # Only this job needs torchvision.
+
+    images = ImageFolder(Path(inputs.train_dir), inputs.model_name_or_path, augment=True)
+    return {
+        "model": transformers.AutoModelForImageClassification.from_pretrained(
+            inputs.model_name_or_path,
+            id2label=dict(enumerate(images.classes)),
+            ignore_mismatched_sizes=inputs.ignore_mismatched_sizes,
+        ),
+        "train_dataset": images,
+        "data_collator": transformers.default_data_collator,
+    }
+
+
 def job_of(inputs: Inputs) -> dict[str, Any]:
+    if inputs.train_dir:
+        return image_classification(inputs)
     if inputs.source_column:
         return seq2seq(inputs)
     return language_modelling(inputs) if inputs.config_name else question_answering(inputs)

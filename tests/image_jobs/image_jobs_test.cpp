@@ -1,4 +1,5 @@
-// Image classification as a user runs it. fixtures/ has a run of Trainer, from make_vit_fixtures.py.
+// Image classification as a user runs it. fixtures/ has a run of Trainer, from
+// make_vit_fixtures.py.
 #include "jobs/job.hpp"
 #include "lockstep/base/json.hpp"
 #include "support/images.hpp"
@@ -66,10 +67,17 @@ TEST_F(ImageJob, FollowsTrainerInEveryLayout) {
 }
 
 TEST_F(ImageJob, StaysNearTrainerIn16Bits) {
-  for (const auto& [flag, unit] : {std::pair{"--bf16", 0x1p-8}, {"--fp16", 0x1p-11}}) {
-    // One step, since f16 skips those that overflow at its first loss scale.
-    succeed(trainers_run("--per_device_train_batch_size 6 --max_steps 1 ") + flag);
-    expect_close(logged("out", "loss"), {json("fixtures/run.json")["loss"][0]}, 4 * unit);
+  const Json run = json("fixtures/run.json");
+  // At its usual first loss scale, f16 would skip steps.
+  folder_.write("fp16.json", R"({"fp16": {"enabled": true, "initial_scale_power": 8}})");
+  for (const auto& [layout, unit] :
+       {std::pair{"--bf16 --zero_stage 3", 0x1p-8},
+        {"--deepspeed fp16.json --pipeline_parallel_size 2 --gradient_accumulation_steps 2",
+         0x1p-11}}) {
+    SCOPED_TRACE(layout);
+    succeed(trainers_run("--per_device_train_batch_size 3 ") + layout, {.ranks = 2});
+    expect_close(logged("out", "loss"), run["loss"], 4 * unit);
+    expect_close(logged("out", "grad_norm"), run["grad_norm"], 8 * unit);
   }
 }
 
@@ -96,8 +104,7 @@ TEST_F(ImageJob, LearnsAndScoresAHeldOutShareOfEachClass) {
       succeed(pets(flags + "--load_best_model_at_end --metric_for_best_model accuracy"));
   EXPECT_THAT(log, HasSubstr("training data: 18 images in 3 classes (cat, dog, fox)"));
   EXPECT_EQ(number("out/eval_results.json", "eval_accuracy"), 1);
-  EXPECT_EQ(json("out/eval_confusion_matrix.json"),
-            Json::parse(R"({"labels": ["cat", "dog", "fox"],
+  EXPECT_EQ(json("out/eval_confusion_matrix.json"), Json::parse(R"({"labels": ["cat", "dog", "fox"],
                             "counts": [[2, 0, 0], [0, 2, 0], [0, 0, 2]]})"));
   EXPECT_EQ(text("out/checkpoint-30/preprocessor_config.json"),
             text("inputs/tiny-vit/preprocessor_config.json"));
@@ -107,9 +114,13 @@ TEST_F(ImageJob, LearnsAndScoresAHeldOutShareOfEachClass) {
 }
 
 TEST_F(ImageJob, GivesAClassOneIdInEverySplitAndInTheSavedModel) {
-  write_image_folder(at("train"), {"1", "10", "2"}, 6);
-  write_image_folder(at("validation"), {"1", "2"}, 2, 1);
-  succeed(pets("--train_dir train --validation_dir validation --do_eval --max_steps 30"));
+  write_image_folder(at("validation"), {"cat", "fox"}, 2, 1);
+  fs::rename(at("pets/dog"), at("pets/10"));
+  for (const char* split : {"pets", "validation"}) {
+    fs::rename(at(split) / "cat", at(split) / "1");
+    fs::rename(at(split) / "fox", at(split) / "2");
+  }
+  succeed(pets("--validation_dir validation --do_eval --max_steps 30"));
   EXPECT_EQ(json("out/config.json")["label2id"], Json::parse(R"({"1": 0, "10": 1, "2": 2})"));
   EXPECT_EQ(json("out/config.json")["id2label"]["2"], "2");
   const Json counts = Json::parse("[[2, 0, 0], [0, 0, 0], [0, 0, 2]]");
@@ -124,8 +135,9 @@ TEST_F(ImageJob, GivesAClassOneIdInEverySplitAndInTheSavedModel) {
 }
 
 TEST_F(ImageJob, NamesADamagedImageOnEveryRankAndGoesOnOnceItIsMended) {
-  const std::string line = pets("--train_sampling_strategy sequential --zero_stage 3 "
-                                "--per_device_train_batch_size 3 --save_strategy no ");
+  const std::string line = pets(
+      "--train_sampling_strategy sequential --zero_stage 3 "
+      "--per_device_train_batch_size 3 --save_strategy no ");
   const std::string whole = text("pets/fox/7.bmp");
   folder_.write("pets/fox/7.bmp", whole.substr(0, 100));
   expect_failure(run(line, {.ranks = 2}), 2, {"pets/fox/7.bmp", "ends too soon"});
@@ -137,6 +149,18 @@ TEST_F(ImageJob, NamesADamagedImageOnEveryRankAndGoesOnOnceItIsMended) {
 
   folder_.write("pets/fox/7.bmp", whole);
   EXPECT_THAT(succeed(line, {.ranks = 2}), HasSubstr("at step 3"));
+}
+
+TEST_F(ImageJob, OwesAnEvaluationThatADamagedImageEnded) {
+  write_image_folder(at("validation"), {"cat", "fox"}, 2, 1);
+  const std::string line = pets("--validation_dir validation --eval_strategy steps --eval_steps 2");
+  const std::string whole = text("validation/fox/1.bmp");
+  folder_.write("validation/fox/1.bmp", "<html>404</html>");
+  expect_failure(run(line, {.ranks = 2}), 2, {"validation/fox/1.bmp", "not JPEG"});
+
+  folder_.write("validation/fox/1.bmp", whole);
+  EXPECT_THAT(succeed(line, {.ranks = 2}), HasSubstr("at step 2"));
+  EXPECT_THAT(steps_with("out", "eval_loss"), ElementsAre(2, 4));
 }
 
 TEST_F(ImageJob, SkipsStrayFilesAndSaysOnceThat16BitsAreScaled) {
@@ -169,7 +193,8 @@ TEST_F(ImageJob, TakesLabelsFromAMetadataFileAndPredictsWithoutAny) {
 
 TEST_F(ImageJob, MakesAHeadForOtherClassesOnlyWhenToldTo) {
   write_image_folder(at("pets"), {"owl"}, 2);
-  const std::string line = pets("--model_name_or_path fixtures/start --config_name fixtures/start ");
+  const std::string line =
+      pets("--model_name_or_path fixtures/start --config_name fixtures/start ");
   expect_failure(run(line), 2, {"classifier.weight", "--ignore_mismatched_sizes"});
   EXPECT_THAT(succeed(line + "--ignore_mismatched_sizes --freeze embeddings"),
               HasSubstr("in need of training: classifier.weight, classifier.bias"));
@@ -178,9 +203,10 @@ TEST_F(ImageJob, MakesAHeadForOtherClassesOnlyWhenToldTo) {
 TEST_F(ImageJob, ScoresAlikeWithAnAdapterForNewClassesAndWithItsMerge) {
   write_image_folder(at("pets"), {"owl"}, 2);
   const std::string scoring = "--do_eval --validation_dir pets ";
-  succeed(pets("--model_name_or_path fixtures/start --config_name fixtures/start --lora_r 2 "
-               "--lora_target_modules all-linear --lora_dropout 0.1 " +
-               scoring));
+  succeed(
+      pets("--model_name_or_path fixtures/start --config_name fixtures/start --lora_r 2 "
+           "--lora_target_modules all-linear --lora_dropout 0.1 " +
+           scoring));
   succeed("export out merged --merge");
   for (const char* model : {"out", "merged"}) {
     succeed(evaluating(model, scoring));
@@ -190,13 +216,31 @@ TEST_F(ImageJob, ScoresAlikeWithAnAdapterForNewClassesAndWithItsMerge) {
   }
 }
 
+TEST_F(ImageJob, ExportsACheckpointWithItsClassesAndItsImageProcessor) {
+  succeed(pets("--do_eval --validation_dir pets"));
+  succeed("export out/checkpoint-4 exported");
+  succeed(evaluating("exported", "--do_eval --validation_dir pets"));
+  EXPECT_EQ(text("scored/eval_predictions.json"), text("out/eval_predictions.json"));
+}
+
 TEST_F(ImageJob, IsPlannedWithAndWithoutItsImages) {
   const std::string plan = "plan --json --use_cpu --config_name inputs/tiny-vit ";
   const Json with = Json::parse(succeed(plan + "--train_dir pets"));
   const Json without =
       Json::parse(succeed(plan + "--max_train_samples 24 --config_overrides num_labels=3"));
-  EXPECT_EQ(with["ranks"], without["ranks"]);
+  for (const char* key : {"weights_bytes", "activations_bytes"}) {
+    EXPECT_EQ(with["ranks"][0].at(key), without["ranks"][0].at(key));
+  }
   EXPECT_EQ(with["steps"], 9);
+}
+
+TEST_F(ImageJob, PlansTwoStepsOfPixelsOnTheStageThatDecodes) {
+  const Json ranks = Json::parse(
+      succeed("plan --json --use_cpu --config_name inputs/tiny-vit --max_train_samples 100 "
+              "--ranks 2 --pipeline_parallel_size 2 --per_device_train_batch_size 10 "
+              "--gradient_accumulation_steps 5"))["ranks"];
+  EXPECT_EQ(ranks[0]["process_bytes"].get<int64_t>() - ranks[1]["process_bytes"].get<int64_t>(),
+            2 * 50 * 16 * 16 * 3 * 4);
 }
 
 TEST_F(ImageJob, RefusesWhatCannotWorkBeforeTheFirstStep) {

@@ -1,7 +1,5 @@
 """Folders of images as run_image_classification.py gives them to Trainer."""
 
-import math
-import random
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,6 +7,7 @@ from typing import Any
 
 import torch
 from PIL import Image, ImageOps
+from torchvision import transforms
 from transformers import ViTImageProcessorPil
 
 
@@ -17,25 +16,15 @@ def open_image(file: Path) -> Any:
         return ImageOps.exif_transpose(image).convert("RGB")
 
 
-def random_box(width: int, height: int) -> tuple[int, int, int, int]:
-    for _ in range(10):
-        area, shape = width * height * random.uniform(0.08, 1), (4 / 3) ** random.uniform(-1, 1)
-        across, down = round(math.sqrt(area * shape)), round(math.sqrt(area / shape))
-        if 0 < across <= width and 0 < down <= height:
-            left, top = random.randint(0, width - across), random.randint(0, height - down)
-            return left, top, left + across, top + down
-    across, down = min(width, round(height * 4 / 3)), min(height, round(width * 4 / 3))
-    left, top = (width - across) // 2, (height - down) // 2
-    return left, top, left + across, top + down
-
-
-def augmented(processor: Any, image: Any) -> Any:
-    """The Pillow calls that torchvision's RandomResizedCrop and RandomHorizontalFlip make."""
-    size = (processor.size["width"], processor.size["height"])
-    image = image.crop(random_box(*image.size)).resize(size, Image.Resampling.BILINEAR)
-    if random.random() < 0.5:
-        image = ImageOps.mirror(image)
-    return prepared(processor, image)
+def augmentation(processor: Any) -> Any:
+    return transforms.Compose(
+        [
+            transforms.RandomResizedCrop((processor.size["height"], processor.size["width"])),
+            transforms.RandomHorizontalFlip(),
+            transforms.ToTensor(),
+            transforms.Normalize(processor.image_mean, processor.image_std),
+        ]
+    )
 
 
 def prepared(processor: Any, image: Any) -> Any:
@@ -49,8 +38,8 @@ class ImageFolder(torch.utils.data.Dataset):
         self.files = sorted(folder.glob("*/*"), key=str)
         self.classes = sorted({file.parent.name for file in self.files})
         processor = ViTImageProcessorPil.from_pretrained(model)
-        self.transform: Callable[[Any], Any] = partial(
-            augmented if augment else prepared, processor
+        self.transform: Callable[[Any], Any] = (
+            augmentation(processor) if augment else partial(prepared, processor)
         )
 
     def __len__(self) -> int:

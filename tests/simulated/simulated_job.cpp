@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "support/images.hpp"
+
 namespace lockstep::testing {
 namespace {
 
@@ -49,6 +51,10 @@ std::vector<Family> families() {
       {"DistilBert", model("distilbert", "") + questions},
       {"Mistral", model("mistral", "") + texts},
       {"Qwen2WithLora", model("qwen2", "") + texts + "--lora_r 2 --lora_dropout 0.1 "},
+      {"Vit",
+       "--config_name inputs/tiny-vit --train_dir images --validation_dir images "
+       "--config_overrides initializer_range=0.2,hidden_dropout_prob=0.1,"
+       "attention_probs_dropout_prob=0.1 "},
       {"T5", t5("t5-tied") + pairs},
   };
 }
@@ -74,6 +80,7 @@ SimulatedJob::SimulatedJob() {
   }
   write_file(at("qa.jsonl"), questions);
   write_file(at("text.jsonl"), texts);
+  write_image_folder(at("images"), {"cat", "dog", "fox"}, 2);
 }
 
 std::string SimulatedJob::four_steps(const Family& family, const Layout& layout) {
