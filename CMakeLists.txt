@@ -9,6 +9,10 @@ option(LOCKSTEP_BUNDLES "Compile several sources at a time: a faster first build
 
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Cuda.cmake)
+if(LOCKSTEP_HAS_CUDA)
+  include(cmake/Nccl.cmake)
+endif()
 include(cmake/Part.cmake)
 
 # Lowest first. A part may include only what it lists under USES; .ci/check_layers.py checks that.
@@ -53,6 +57,7 @@ if(CUDA IN_LIST Kokkos_DEVICES)
 endif()
 
 add_subdirectory(app)
+include(cmake/Install.cmake)
 if(LOCKSTEP_TESTS)
   enable_testing()
   add_subdirectory(tests)

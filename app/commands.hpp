@@ -18,4 +18,7 @@ int export_command(const Arguments& arguments);
 int prune_command(const Arguments& arguments);
 int doctor_command(const Arguments& arguments);
 
+// Not a command, and only for the lockstep-launch of the same version.
+int answer_launcher(const Arguments& arguments);
+
 }  // namespace lockstep

@@ -68,6 +68,7 @@ int dispatch(const Arguments& words) {
     fmt::print("lockstep {}\n", LOCKSTEP_VERSION);
     return 0;
   }
+  if (name == "--for-launcher") return answer_launcher({words.begin() + 1, words.end()});
   return run_command(name, {words.begin() + 1, words.end()});
 }
 

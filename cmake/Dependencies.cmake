@@ -1,4 +1,5 @@
 # Finds every library. Nothing is downloaded; cmake/install_packages.sh installs them on Debian.
+# This file is installed, and find_package(lockstep) includes it too.
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
@@ -46,9 +47,4 @@ if(NOT Kokkos_FOUND)
   add_library(Kokkos::kokkos INTERFACE IMPORTED)
   target_include_directories(Kokkos::kokkos INTERFACE ${KOKKOS_INCLUDE_DIR})
   target_link_libraries(Kokkos::kokkos INTERFACE ${KOKKOS_LIBRARY} ${CMAKE_DL_LIBS})
-endif()
-
-include(${CMAKE_CURRENT_LIST_DIR}/Cuda.cmake)
-if(LOCKSTEP_HAS_CUDA)
-  include(${CMAKE_CURRENT_LIST_DIR}/Nccl.cmake)
 endif()

@@ -1,22 +1,6 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # Its variables are shared with lockstep-launch.
 # Builds the launch line: `settings` for its environment, and `line` for its words.
 
-# Prints the last value that lockstep's own flags give to --$1, or else their file does.
-flag_value() {
-  local value='' index word file=${arguments[1]:-}
-  if [[ $file =~ \.(ya?ml|json)$ && -f $file ]]; then
-    value=$(text_of "$file" | sed -En "s/^[ {]*\"?$1\"? *: *[\"']?([^\"',#}]*[^\"',#} ]).*/\1/p")
-  fi
-  for ((index = 1; index < ${#arguments[@]}; ++index)); do
-    word=${arguments[index]}
-    case $word in
-      "--$1" | "--${1//_/-}") value=${arguments[index + 1]:-} ;;
-      "--$1="* | "--${1//_/-}="*) value=${word#*=} ;;
-    esac
-  done
-  echo "$value"
-}
-
 # A value that the user has exported stays.
 set_default() { [[ -n ${!1:-} ]] || settings+=("$1=$2"); }
 
@@ -35,10 +19,7 @@ srun_line() {
 # mpirun must find a node lost before the watchdog ends the ranks: after that it would wait for TCP
 # to give up. These add up to two fifths of the watchdog's limit.
 set_keepalives() {
-  local limit
-  limit=$(flag_value stall_timeout)
-  limit=${limit%.*}
-  [[ $limit =~ ^[1-9][0-9]{0,2}$ ]] && ((limit < 300)) || limit=300
+  local limit=$((stall_timeout > 0 && stall_timeout < 300 ? stall_timeout : 300))
   set_default OMPI_MCA_oob_tcp_keepalive_time $(((limit + 4) / 5))
   set_default OMPI_MCA_oob_tcp_keepalive_intvl $(((limit + 14) / 15))
   set_default OMPI_MCA_oob_tcp_keepalive_probes 3

@@ -6,9 +6,7 @@ prepare_requeue() {
   [[ -z $scaling_folder ]] || refuse "--requeue cannot be combined with --scaling"
   [[ $scheduler == slurm || -f ${LOCKSTEP_JOB_SCRIPT:-} ]] ||
     refuse "--requeue under PBS needs 'export LOCKSTEP_JOB_SCRIPT=\$0' in the job script"
-  output_dir=$(flag_value output_dir)
-  output_dir=${output_dir/#\~\//$HOME/}
-  [[ -n $output_dir ]] || refuse "--requeue needs --output_dir among lockstep's flags"
+  [[ -n $output_dir ]] || refuse "--requeue works with train and sweep only"
 }
 
 # Only an operator may rerun a PBS job, so this submits another, which waits for this one's end.

@@ -7,22 +7,23 @@ speed_of() {
 
 study_scaling() {
   [[ ${arguments[0]} == train ]] || refuse "--scaling works with train only"
-  local count counts=() threads=() cpus cores
+  local count counts=() same_threads=() cpus cores
   for ((count = 1; count < ranks; count *= 2)); do counts+=("$count"); done
   counts+=("$ranks")
   # Left to itself, a lone rank would take the cores of those that are missing.
-  if [[ -z ${OMP_NUM_THREADS:-}$(flag_value threads) ]]; then
+  if [[ -z ${OMP_NUM_THREADS:-} && $threads == 0 ]]; then
     read -r cpus cores < <(count_cpus_and_cores)
     local on_node=$((all_ranks / ${SLURM_JOB_NUM_NODES:-1}))
     [[ -z $hostfile ]] || on_node=${slots[${hosts[0]}]}
     count=$((cores > on_node ? cores / on_node : 1))
-    threads=(--threads "$((${SLURM_CPUS_PER_TASK:-$count} < count ? SLURM_CPUS_PER_TASK : count))")
+    ((${SLURM_CPUS_PER_TASK:-$count} >= count)) || count=$SLURM_CPUS_PER_TASK
+    same_threads=(--threads "$count")
   fi
 
   for count in "${counts[@]}"; do
-    launch "$count" "${arguments[@]}" "${threads[@]}" --output_dir "$scaling_folder/ranks-$count" \
-      --overwrite_output_dir --save_strategy no --eval_strategy no --do_eval false \
-      --load_best_model_at_end false
+    launch "$count" "${arguments[@]}" "${same_threads[@]}" \
+      --output_dir "$scaling_folder/ranks-$count" --overwrite_output_dir \
+      --save_strategy no --eval_strategy no --do_eval false --load_best_model_at_end false
     ((code == 0)) || return 0
   done
   [[ -z $dry_run ]] || return 0
