@@ -86,10 +86,13 @@ TEST_F(TensorFile, DeviceTensorsAreStagedInBoundedPieces) {
   const std::vector<TensorInfo> tensors{{"large", {(1 << 22) + 5}, DType::bf16}};
   Sample sample(tensors, 0, 1);
   DeviceStream::claim(sample.parts);
-  int copies = 0;
-  DeviceStream device([&](const Tensor& /*piece*/) { ++copies; });
+  int64_t copied = 0;
+  DeviceStream device([&](const Tensor& piece) {
+    EXPECT_LE(piece.count(), 1 << 20);
+    copied += piece.count();
+  });
   write_tensor_file(world(), device, file_, sample.parts);
-  EXPECT_EQ(copies, world().is_root() ? 2 : 0);
+  EXPECT_EQ(copied, world().is_root() ? tensors[0].shape[0] : 0);
   verify_tensor_file(world(), file_);
   on_root([&] { EXPECT_TRUE(holds_sample(*open_tensor_file(file_), tensors)); });
 }
