@@ -40,6 +40,8 @@ void Watch::tick(double now, const RankReport& mine, double timeout) {
   if (has_ended_) return;
   for (RankState& state : states_) state.unheard += now - now_;
   now_ = now;
+  // Reported at once, since a rank that is stopped or killed is known by its last report.
+  const bool is_new_phase = mine.phase.view() != own_state().report.phase.view();
   own_state().report = mine;
   own_state().unheard = 0;
   while (const std::optional<Letter> letter = post_.receive()) read(*letter);
@@ -49,7 +51,7 @@ void Watch::tick(double now, const RankReport& mine, double timeout) {
   }
 
   const double period = std::min(timeout / 10, longest_period);
-  if (now - reported_at_ >= period) {
+  if (is_new_phase || now - reported_at_ >= period) {
     reported_at_ = now;
     send_to_judges(Letter::Kind::report);
   }

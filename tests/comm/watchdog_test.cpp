@@ -204,6 +204,15 @@ TEST(Watch, ARankThatWasKilledIsShownWithItsLastReport) {
   EXPECT_THAT(cluster.shown, ElementsAre(StartsWith("rank 1 on node0 has not answered")));
 }
 
+TEST(Watch, ANewPhaseIsKnownWithoutWaitingForTheNextReport) {
+  Cluster cluster(3);
+  cluster.pass(0.5);
+  cluster.ranks[1].report.phase = {"evaluation"};
+  cluster.pass(0.125);
+  cluster.ranks[1].is_stopped = true;
+  EXPECT_THAT(cluster.await_stall().cause, HasSubstr("last heard in evaluation"));
+}
+
 TEST(Watch, AThousandRanksSendTwoLettersASecondEach) {
   Cluster cluster(1024);
   cluster.make_wait({1, 1, 1023}, "a broadcast", {});

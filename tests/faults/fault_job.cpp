@@ -18,6 +18,10 @@ std::string FaultJob::small_run(const std::string& folder, int timeout,
       rows, at(folder).string(), timeout, flags));
 }
 
+std::string FaultJob::as_sweep(const std::string& line) {
+  return "sweep sweep.yaml" + line.substr(line.find(' '));
+}
+
 Launch FaultJob::launch_of(int ranks) {
   return {.ranks = ranks, .record_each_rank = false, .binary = "lockstep_injectable"};
 }
@@ -38,7 +42,10 @@ Outcome FaultJob::run_with(const std::string& line, const Launch& launch, const 
   if (place == std::string::npos) {
     throw RunError("the job never came to the fault:\n{}{}", outcome.out, outcome.err);
   }
-  EXPECT_LT(end - std::stod(outcome.out.substr(place + mark.size())), timeout + 10) << outcome.err;
+  const double seconds = end - std::stod(outcome.out.substr(place + mark.size()));
+  EXPECT_LT(seconds, timeout + 10) << outcome.err;
+  fmt::print("{}: exit code {} after {:.1f} s\n", folder, outcome.codes.front(), seconds);
+  std::fflush(stdout);
   expect_no_process(folder, 2);
   expect_checkpoints_verify(folder);
   return outcome;

@@ -29,6 +29,8 @@ class FaultJob : public Job {
  protected:
   // As training(), with few rows, and with its output in `folder`.
   std::string small_run(const std::string& folder, int timeout, const std::string& flags) const;
+  // The same words as a sweep of "sweep.yaml".
+  static std::string as_sweep(const std::string& line);
 
   // Under a launcher that sees the ranks' codes, so that the one code is the launcher's.
   static Launch launch_of(int ranks);

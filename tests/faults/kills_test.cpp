@@ -53,6 +53,8 @@ class RandomKills : public FaultJob {
     succeed(line(folder, newest + 2), launch);
     succeed(line(folder + "-alone", newest + 2), launch);
     EXPECT_TRUE(text(folder + "/model.safetensors") == text(folder + "-alone/model.safetensors"));
+    fmt::print("{}: {} kills in {} steps\n", folder, kills, newest);
+    std::fflush(stdout);
   }
 
   // Mostly within the first few steps and saves, else within the time that start-up last took.

@@ -1,5 +1,6 @@
-// Each fault, in each phase, on rank 0 and on another, in each layout. LOCKSTEP_FAULT_CELLS says how
-// many cells to take, by LOCKSTEP_FAULT_SEED; LOCKSTEP_FAULT_ONLY keeps those whose name holds it.
+// Each fault, in each phase, on rank 0 and on another, in each layout. LOCKSTEP_FAULT_CELLS says
+// how many cells to take, by LOCKSTEP_FAULT_SEED; LOCKSTEP_FAULT_ONLY keeps those whose name holds
+// it.
 #include <algorithm>
 #include <map>
 #include <random>
@@ -25,19 +26,18 @@ struct Place {
   std::string name;
   std::string point;
   int visit = 1;
-  std::string phase;  // As messages name it.
+  std::string phase;              // As messages name it.
   std::string point_in_mpi = {};  // For some kills and freezes.
 };
 
-const std::vector<Place> places{
-    {"start-up", "start-up", 1, "start-up", "mpi-init"},
-    {"data", "data", 1, "reading the data"},
-    {"step", "step", 5, "training at step 5"},
-    {"evaluation", "evaluation", 3, "evaluation"},
-    {"save", "save", 4, "saving a checkpoint"},
-    {"rotation", "rotation", 3, "removing old checkpoints"},
-    {"final-load", "final-load", 1, "loading the best model"},
-    {"teardown", "teardown", 1, "teardown", "mpi-finalize"}};
+const std::vector<Place> places{{"start-up", "start-up", 1, "start-up", "mpi-init"},
+                                {"data", "data", 1, "reading the data"},
+                                {"step", "step", 5, "training at step 5"},
+                                {"evaluation", "evaluation", 3, "evaluation"},
+                                {"save", "save", 4, "saving a checkpoint"},
+                                {"rotation", "rotation", 3, "removing old checkpoints"},
+                                {"final-load", "final-load", 1, "loading the best model"},
+                                {"teardown", "teardown", 1, "teardown", "mpi-finalize"}};
 
 // The forms that each fault takes; a cell draws one.
 const std::map<std::string, std::vector<std::string>> fault_forms{
@@ -99,7 +99,8 @@ struct Cell {
 Cell draw_cell(const Layout& layout, const Place& place, const std::string& family, int rank,
                std::mt19937& random) {
   const std::vector<std::string>& forms = fault_forms.at(family);
-  Cell cell{layout, place, family, {rank, place.point, place.visit, forms[random() % forms.size()]}};
+  Cell cell{
+      layout, place, family, {rank, place.point, place.visit, forms[random() % forms.size()]}};
   cell.in_background = random() % 2 == 0;
   const bool ends_or_holds = family == "kill" || family == "freeze";
   if (random() % 2 == 0 && ends_or_holds && !place.point_in_mpi.empty()) {
@@ -134,7 +135,8 @@ std::vector<Cell> chosen_cells() {
   std::vector<Cell> cells = all_cells(random);
   std::ranges::shuffle(cells, random);
   if (const char* const only = std::getenv("LOCKSTEP_FAULT_ONLY")) {
-    std::erase_if(cells, [&](const Cell& cell) { return cell.name().find(only) == std::string::npos; });
+    std::erase_if(cells,
+                  [&](const Cell& cell) { return cell.name().find(only) == std::string::npos; });
   }
   cells.resize(std::min<size_t>(cells.size(), setting_or("LOCKSTEP_FAULT_CELLS", 12)));
   return cells;
@@ -143,7 +145,8 @@ std::vector<Cell> chosen_cells() {
 class FaultMatrix : public FaultJob {
  protected:
   FaultMatrix() {
-    folder_.write("sweep.yaml", "method: grid\nparameters:\n  weight_decay:\n    values: [0, 0.5]\n");
+    folder_.write("sweep.yaml",
+                  "method: grid\nparameters:\n  weight_decay:\n    values: [0, 0.5]\n");
   }
 
   std::string line_of(const Layout& layout, const std::string& folder, int seconds,
@@ -151,12 +154,13 @@ class FaultMatrix : public FaultJob {
     const std::string line = small_run(
         folder, seconds,
         fmt::format("{} {} --background_save {}", matrix_flags, layout.flags, in_background));
-    return layout.name == sweep_layout.name ? "sweep sweep.yaml" + line.substr(line.find(' ')) : line;
+    return layout.name == sweep_layout.name ? as_sweep(line) : line;
   }
 
   std::string final_weights(const Layout& layout, const fs::path& folder) const {
     if (layout.name != sweep_layout.name) return text(folder / "model.safetensors");
-    return text(folder / "trial-001/model.safetensors") + text(folder / "trial-002/model.safetensors");
+    return text(folder / "trial-001/model.safetensors") +
+           text(folder / "trial-002/model.safetensors");
   }
 
   // The final model is step 2's, so only the last checkpoint shows that training resumed exactly.
@@ -186,8 +190,6 @@ class FaultMatrix : public FaultJob {
     for (const fs::path& entry : fs::recursive_directory_iterator(at(folder))) {
       EXPECT_FALSE(entry.filename().string().starts_with('.')) << entry;
     }
-    fmt::print("{}: exit code {}\n", folder, outcome.codes.front());
-    std::fflush(stdout);
     fs::remove_all(at(folder));
   }
 };

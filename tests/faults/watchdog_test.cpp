@@ -1,5 +1,5 @@
-// A job with a frozen, crashed or straying rank ends and names it, and a slow one is left to finish.
-// A slow or full disk costs no checkpoint.
+// A job with a frozen, crashed or straying rank ends and names it, and a slow one is left to
+// finish. A slow or full disk costs no checkpoint.
 #include <sys/stat.h>
 
 #include <csignal>
@@ -70,9 +70,10 @@ TEST_F(Watched, AFrozenRankIsNamedWithItsHostPhaseAndStepAndWhereTheOthersWait) 
 }
 
 TEST_F(Watched, ARankThatIsStoppedAsMpiStartsOrEndsIsNamed) {
-  expect_ends({{{1, "mpi-init", 1, "freeze"}, 2, 1, {"rank 1 on [^ ]+ is stopped.*MPI_Init"}},
-               {{0, "mpi-finalize", 1, "freeze"}, 2, 1, {"rank 0 on [^ ]+ is stopped.*MPI_Finalize"}},
-               {{0, "mpi-finalize", 1, "freeze"}, 0, 128 + SIGKILL, {}}});
+  expect_ends(
+      {{{1, "mpi-init", 1, "freeze"}, 2, 1, {"rank 1 on [^ ]+ is stopped.*MPI_Init"}},
+       {{0, "mpi-finalize", 1, "freeze"}, 2, 1, {"rank 0 on [^ ]+ is stopped.*MPI_Finalize"}},
+       {{0, "mpi-finalize", 1, "freeze"}, 0, 128 + SIGKILL, {}}});
 }
 
 TEST_F(Watched, ARankThatCrashesOrStraysIsNamed) {
@@ -94,10 +95,31 @@ TEST_F(Watched, ARankThatCrashesOrStraysIsNamed) {
   });
 }
 
+TEST_F(Watched, ARankThatIsKilledIsNamedByThoseThatAreLeft) {
+  Launch launch = launch_with({1, "step", 3, "kill"}, 2);
+  launch.environment.emplace_back("OMPI_MCA_odls_base_sigkill_timeout=3");
+  const Outcome outcome = run_with(small_run("out", 60, "--max_steps 4"), launch, "out", 60);
+  EXPECT_THAT(outcome.codes, ElementsAre(128 + SIGKILL));
+  EXPECT_THAT(outcome.err, ContainsRegex("lockstep: rank 1 on [^ ]+ has not answered.* last heard "
+                                         "in .*rank 0 on [^ ]+ waiting for .* at step 3"));
+}
+
+TEST_F(Watched, AFrozenTrialEndsASweepWhoseOtherTrialsGoOn) {
+  // Rank 0 answers the other group from a second thread, and writes a file for each trial.
+  folder_.write("sweep.yaml",
+                "method: random\nparameters:\n  weight_decay: {min: 0.1, max: 0.5}\n");
+  const std::string line = as_sweep(small_run("out", timeout, "--max_steps 1 --count 1000"));
+  const Outcome outcome = run_with(line, launch_with({0, "step", 1, "hang"}, 2), "out", timeout);
+  EXPECT_THAT(outcome.codes, ElementsAre(1));
+  EXPECT_THAT(outcome.err,
+              ContainsRegex("rank 0 on [^ ]+ has made no progress .* at step 1 of trial-[0-9]+"));
+}
+
 TEST_F(Watched, GenerateHasTheWatchdogToo) {
-  const std::string line = fmt::format("generate {} --prompt a --stall_timeout {}",
-                                       at("absent").string(), timeout);
-  const Outcome outcome = run_with(line, launch_with({1, "start-up", 1, "hang"}, 2), "absent", timeout);
+  const std::string line =
+      fmt::format("generate {} --prompt a --stall_timeout {}", at("absent").string(), timeout);
+  const Outcome outcome =
+      run_with(line, launch_with({1, "start-up", 1, "hang"}, 2), "absent", timeout);
   EXPECT_THAT(outcome.codes, ElementsAre(1));
   EXPECT_THAT(outcome.err, ContainsRegex("rank 1 on [^ ]+ has made no progress .* in start-up"));
 }
