@@ -1,4 +1,4 @@
-// Whole runs with frozen word vectors, and from PyTorch's files.
+// Whole runs with frozen word vectors.
 #include "jobs/job.hpp"
 #include "lockstep/checkpoint/frozen_file.hpp"
 #include "lockstep/data/safetensors.hpp"
@@ -27,7 +27,7 @@ class FrozenVectors : public Job {
   }
 
   static std::vector<float> table_in(const WeightSource& source) {
-    std::vector<float> values(7 * 6);
+    std::vector<float> values(size_t{7} * 6);
     source.read(std::string(source_table_name), 0, host_view(values));
     return values;
   }
@@ -43,14 +43,23 @@ TEST_F(FrozenVectors, AreReportedStayAsTheyWereAndHaveNoOptimizerState) {
               AllOf(HasSubstr("3/5 words"), HasSubstr("stay zero: b, d"),
                     HasSubstr("width 4, and the model's table has width 6")));
   const std::vector<float> table = table_in(*open_safetensors(at("out")));
-  EXPECT_THAT(std::span(table).subspan(2 * 6, 4), ElementsAre(1, 2, 3, 4));
-  EXPECT_THAT(std::span(table).subspan(3 * 6, 4), ElementsAre(0, 0, 0, 0));
+  const std::span<const float> a_and_b = std::span(table).subspan(12, 12);
+  EXPECT_THAT(a_and_b, ElementsAre(1, 2, 3, 4, Not(0), Not(0), 0, 0, 0, 0, Not(0), Not(0)));
   EXPECT_EQ(table, table_in(*open_checkpoint_weights(at("out/checkpoint-2"))));
   EXPECT_NE(weights("out/checkpoint-2/model.h5"), weights("out/checkpoint-10/model.h5"));
   EXPECT_EQ(weights("out/checkpoint-10/optimizer.h5").size(),
             2 * weights("out/checkpoint-10/model.h5").size());
   EXPECT_FALSE(holds_table("out/checkpoint-10/model.h5"));
   EXPECT_EQ(fs::hard_link_count(at("out/checkpoint-10/frozen.h5")), 5);
+}
+
+TEST_F(FrozenVectors, AreLeftAloneByWeightDecayAndAreWholeAfterZeroHasSplitThem) {
+  succeed(ten_steps("unmoved", "-train_steps 1 -learning_rate 0"));
+  succeed(ten_steps("out", "--zero_stage 3 --weight_decay 0.1"), {.ranks = 2});
+  const std::vector<float> table = table_in(*open_safetensors(at("unmoved")));
+  EXPECT_EQ(table_in(*open_safetensors(at("out"))), table);
+  EXPECT_EQ(table_in(*open_checkpoint_weights(at("out/checkpoint-10"))), table);
+  EXPECT_FALSE(holds_table("out/checkpoint-10/optimizer.h5"));
 }
 
 TEST_F(FrozenVectors, OutliveRotationAMoveAResumePruningAndExport) {
@@ -70,36 +79,27 @@ TEST_F(FrozenVectors, OutliveRotationAMoveAResumePruningAndExport) {
   succeed("export alone exported");
   EXPECT_EQ(weights("exported/model.safetensors"), weights("whole/model.safetensors"));
   EXPECT_EQ(text("exported/source_vocabulary.txt"), "<unk>\n<blank>\na\nb\nc\nd\ne\n");
+  for (const std::string model : {"alone", "whole"}) {
+    const Outcome outcome = run("generate --use_cpu -src src -max_length 4 -with_score -model " +
+                                model + " -output " + model + ".txt");
+    EXPECT_THAT(outcome.codes, ElementsAre(0)) << outcome.err;
+  }
+  EXPECT_EQ(text("alone.txt"), text("whole.txt"));
 
-  flip_middle_byte("alone/frozen.h5");
+  // So small a file is mostly padding, so the damage is aimed at a word's vector.
+  const std::array vector{5.0F, 6.0F, 7.0F, 8.0F};
+  std::string bytes = text("alone/frozen.h5");
+  bytes.at(bytes.find(reinterpret_cast<const char*>(vector.data()), 0, sizeof(vector))) ^= 1;
+  folder_.write("alone/frozen.h5", bytes);
   expect_failure(run("export alone damaged"), 2, {"frozen.h5"});
+  fs::remove(at("alone/frozen.h5"));
+  expect_failure(run("export alone lacking"), 2, {"frozen.h5"});
 }
 
 TEST_F(FrozenVectors, ComeBackWithTheBestModel) {
   succeed(ten_steps("out", "-valid_steps 2" + first_is_best));
   succeed("export out/checkpoint-2 best");
   EXPECT_EQ(weights("out/model.safetensors"), weights("best/model.safetensors"));
-}
-
-using PyTorchFiles = Job;
-
-TEST_F(PyTorchFiles, ServeEveryCommandAsSafetensorsDo) {
-  for (const char* name : {"safe", "pickled"}) {
-    fs::copy(source_path("tests/models/fixtures/t5-tied"), at(name));
-    fs::copy(at("inputs/seq2seq/tiny-t5"), at(name),
-             fs::copy_options::skip_existing | fs::copy_options::recursive);
-  }
-  fs::remove(at("pickled/model.safetensors"));
-  fs::copy(source_path("tests/data/fixtures/torch/t5-tied"), at("pickled"));
-  succeed("export pickled exported");
-  const std::string flags =
-      " --do_train --train_file inputs/seq2seq/train.csv --max_steps 1 --use_cpu --threads 1 ";
-  succeed("plan --output_dir out --model_name_or_path pickled" + flags);
-  for (const std::string name : {"safe", "pickled", "exported"}) {
-    succeed("train --model_name_or_path " + name + flags + "--output_dir out-" + name);
-    EXPECT_TRUE(text("out-" + name + "/model.safetensors") == text("out-safe/model.safetensors"));
-  }
-  succeed("generate pickled --prompt go --max_new_tokens 3 --use_cpu");
 }
 
 }  // namespace
