@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "lockstep/base/heartbeat.hpp"
+
 namespace lockstep {
 namespace {
 
@@ -24,6 +26,7 @@ void widen_for_deal(BatchSize& largest, const Dataset& data, std::span<const int
   for (const auto& hand : deal_to_all(ids, [&](int64_t id) { return data.tokens(id); }, deal)) {
     for (const auto& micro_batch : hand) largest.widen_to(size_of_batch(data, micro_batch));
   }
+  heartbeat();
 }
 
 // The longest sources together with the longest targets.
@@ -46,6 +49,7 @@ BatchSize largest_token_batch(const Workload& workload, const Deal& deal) {
     const std::span<const int64_t> ids = workload.examples_of(step);
     largest.widen_to(
         worst_possible(*workload.train, ids, spread_thin(deal, std::ssize(ids)).micro_batch_size));
+    heartbeat();
   }
   return largest;
 }

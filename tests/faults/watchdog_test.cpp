@@ -108,7 +108,7 @@ TEST_F(Watched, AFrozenTrialEndsASweepWhoseOtherTrialsGoOn) {
   // Rank 0 answers the other group from a second thread, and writes a file for each trial.
   folder_.write("sweep.yaml",
                 "method: random\nparameters:\n  weight_decay: {min: 0.1, max: 0.5}\n");
-  const std::string line = as_sweep(small_run("out", timeout, "--max_steps 1 --count 1000"));
+  const std::string line = as_sweep(small_run("out", timeout, "--max_steps 1 --count 100000"));
   const Outcome outcome = run_with(line, launch_with({0, "step", 1, "hang"}, 2), "out", timeout);
   EXPECT_THAT(outcome.codes, ElementsAre(1));
   EXPECT_THAT(outcome.err,
@@ -140,7 +140,7 @@ TEST_F(Watched, ADataFileThatTricklesInForLongerThanTheTimeoutIsWaitedFor) {
 }
 
 TEST_F(Watched, SigUsr2ShowsEveryRankOnceAndAJobThatWasSuspendedGoesOn) {
-  Process job = start(small_run("out", timeout, "--max_steps 100000"),
+  Process job = start(small_run("out", timeout, "--max_steps 1000000"),
                       launch_with({0, "step", 1, "delay"}, 3));
   const auto await_steps = [&] {
     const int steps = count_of(job.output(), "grad_norm");
