@@ -73,8 +73,7 @@ add_job_tests(opennmt_jobs lockstep_train)
 add_job_tests(report_jobs)
 add_job_tests(faults)
 add_subdirectory(faults)
-add_job_tests(sweep_jobs PkgConfig::httplib)
-target_sources(sweep_jobs_tests PRIVATE data/fake_hub.cpp)
+add_job_tests(sweep_jobs)
 
 # Built with or without CUDA, so that a kernel with no example in it is noticed.
 file(GLOB checks CONFIGURE_DEPENDS gpu/*.cpp)

@@ -9,6 +9,8 @@ namespace lockstep {
 bool are_opennmt_flags(const std::vector<std::string>& arguments);
 // The ranks that they ask for with -world_size, or 1.
 int opennmt_world_size(const std::vector<std::string>& arguments);
+// Those of `train`, only for their names.
+OptionTable opennmt_train_table();
 // Fills in the draft as Trainer's flags would have, and gives the table that it used.
 OptionTable read_opennmt_flags(Draft& draft, const std::vector<std::string>& arguments, int ranks);
 

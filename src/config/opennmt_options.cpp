@@ -130,6 +130,8 @@ int opennmt_world_size(const std::vector<std::string>& arguments) {
   return size == given.end() ? 1 : static_cast<int>(size->second.integer(batch_bounds));
 }
 
+OptionTable opennmt_train_table() { return DefaultDialect().dialect.merged(); }
+
 OptionTable read_opennmt_flags(Draft& draft, const std::vector<std::string>& arguments, int ranks) {
   // The table refers to it, and so does the result.
   const auto opennmt = std::make_shared<OpenNmtDraft>(OpenNmtDraft{draft});

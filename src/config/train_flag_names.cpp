@@ -6,12 +6,14 @@
 #include "command_line.hpp"
 #include "draft.hpp"
 #include "lockstep/base/error.hpp"
+#include "opennmt_flags.hpp"
 
 namespace lockstep {
 
-TrainFlagNames::TrainFlagNames(const Words& /*arguments*/) {
+TrainFlagNames::TrainFlagNames(const Words& arguments) {
   Draft draft;
-  table_ = std::make_shared<OptionTable>(train_table(draft));
+  table_ = std::make_shared<OptionTable>(are_opennmt_flags(arguments) ? opennmt_train_table()
+                                                                      : train_table(draft));
 }
 
 std::optional<std::string> TrainFlagNames::option_named(const std::string& name) const {
@@ -25,6 +27,14 @@ std::optional<std::string> TrainFlagNames::option_named(const std::string& name)
     }
   }
   return std::nullopt;
+}
+
+std::string TrainFlagNames::flag_for(const std::string& name) const {
+  const auto has_alias = [&](const Option& option) {
+    return std::ranges::count(option.other_names, name) > 0;
+  };
+  const bool is_alias = std::ranges::any_of(table_->options(), has_alias);
+  return "--" + (is_alias ? name : option_named(name).value_or(name));
 }
 
 std::string TrainFlagNames::hint_on(const std::string& name) const {

@@ -1,11 +1,15 @@
 // Whole sweeps, run as a user does.
 #include <fmt/core.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 
-#include "data/fake_hub.hpp"
 #include "jobs/job.hpp"
+#include "lockstep/base/error.hpp"
 #include "lockstep/base/json.hpp"
 
 namespace lockstep::testing {
@@ -15,6 +19,34 @@ using ::testing::Each;
 using ::testing::IsEmpty;
 
 const std::string by_loss = "metric: {name: eval/loss}, ";
+
+// A port on the loopback interface that never answers.
+class SilentServer {
+ public:
+  SilentServer() {
+    sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    auto* const name = reinterpret_cast<sockaddr*>(&address);
+    if (bind(socket_, name, size) != 0 || listen(socket_, 8) != 0 ||
+        getsockname(socket_, name, &size) != 0) {
+      throw RunError("cannot listen: {}", system_message());
+    }
+    port_ = ntohs(address.sin_port);
+  }
+  ~SilentServer() { close(socket_); }
+  SilentServer(const SilentServer&) = delete;
+  SilentServer& operator=(const SilentServer&) = delete;
+
+  std::string endpoint() const { return fmt::format("http://127.0.0.1:{}", port_); }
+  bool was_called() const {
+    pollfd waiting{.fd = socket_, .events = POLLIN};
+    return poll(&waiting, 1, 0) != 0;
+  }
+
+ private:
+  int socket_ = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  int port_ = 0;
+};
 
 class Sweep : public Job {
  protected:
@@ -36,17 +68,18 @@ class Sweep : public Job {
 };
 
 TEST_F(Sweep, TrialsOnGroupsOfRanksAreTheRunsThatTrainWouldMake) {
-  const std::string log = succeed(
-      sweeping(by_loss + "method: grid, parameters: {lr: {values: [1e-3, 1e-3, 4e-3]}}",
-               "--ranks_per_trial 2 --zero_stage 1 --token SECRET --save_steps 1"),
-      {.ranks = 4});
+  const std::string log =
+      succeed(sweeping(by_loss + "method: grid, parameters: {lr: {values: [1e-3, 1e-3, 4e-3]}}",
+                       "--ranks_per_trial 2 --zero_stage 1 --token SECRET --save_steps 1"),
+              {.ranks = 4});
   EXPECT_THAT(log, HasSubstr("starts on ranks 2 to 3"));
   EXPECT_THAT(column("name"), ElementsAre("trial-003", "trial-001", "trial-002"));
   // Equal settings, other ranks and another folder: each began from fresh weights.
   EXPECT_EQ(logged("out/trial-001", "loss"), logged("out/trial-002", "loss"));
   EXPECT_THAT(checkpoints("out/trial-002"), ElementsAre(1, 2));
   EXPECT_THAT(text("out/trial-002/train.log"), HasSubstr("saved the final model"));
-  EXPECT_EQ(ranking()["trials"][0]["score"], number("out/trial-003/eval_results.json", "eval_loss"));
+  EXPECT_EQ(ranking()["trials"][0]["score"],
+            number("out/trial-003/eval_results.json", "eval_loss"));
 
   const std::string command = ranking()["best_command"];
   EXPECT_THAT(log, HasSubstr(command));
@@ -66,8 +99,9 @@ TEST_F(Sweep, TrialsOnGroupsOfRanksAreTheRunsThatTrainWouldMake) {
 
 TEST_F(Sweep, NoGroupWaitsForALongTrialAndAStopReachesThemAll) {
   Process job = start(
-      sweeping(by_loss + "method: grid, parameters: {max_steps: {values: [100000, 1, 2, 99999, 3]}}",
-               "--eval_steps 100000 --save_steps 100000"),
+      sweeping(
+          by_loss + "method: grid, parameters: {max_steps: {values: [100000, 1, 2, 99999, 3]}}",
+          "--eval_steps 100000 --save_steps 100000"),
       {.ranks = 2});
   job.wait_until([&] {
     return has("out/trial-004/train.log") && count_of(text("out/trial-004/train.log"), "loss") > 1;
@@ -84,15 +118,17 @@ TEST_F(Sweep, NoGroupWaitsForALongTrialAndAStopReachesThemAll) {
 
 TEST_F(Sweep, AKilledSweepResumesWithoutANetworkAndEndsAsAnUnbrokenOne) {
   const std::string line = sweeping(
-      by_loss + "method: grid, parameters: {lr: {values: [1e-3, 2e-3]}, max_steps: {values: [60, 2]}}",
+      by_loss +
+          "method: grid, parameters: {lr: {values: [1e-3, 2e-3]}, max_steps: {values: [60, 2]}}",
       "--eval_steps 60 --save_steps 3 --save_total_limit 2 --report_to wandb ");
   succeed(line + "--output_dir unbroken --save_strategy no");
 
-  FakeHub server;  // Any request to the Hub or to W&B would arrive here.
+  const SilentServer server;  // Any request to the Hub or to W&B would arrive here.
   const Launch two{.ranks = 2,
                    .environment = {"HF_HUB_OFFLINE=0", "HF_ENDPOINT=" + server.endpoint(),
                                    "WANDB_BASE_URL=" + server.endpoint()}};
-  Process job = start(line, {.ranks = 2, .record_each_rank = false, .environment = two.environment});
+  Process job =
+      start(line, {.ranks = 2, .record_each_rank = false, .environment = two.environment});
   job.wait_until([&] { return !checkpoints("out/trial-003").empty(); });
   const std::string holder = text("out/trial-003/.lockstep-lock");  // "process 123 on HOST"
   ::kill(std::stoi(holder.substr(holder.find(' '))), SIGKILL);
@@ -105,7 +141,7 @@ TEST_F(Sweep, AKilledSweepResumesWithoutANetworkAndEndsAsAnUnbrokenOne) {
     EXPECT_EQ(weights("out/" + name + "/model.safetensors"),
               weights("unbroken/" + name + "/model.safetensors"));
   }
-  EXPECT_THAT(server.take_requests(), IsEmpty());
+  EXPECT_FALSE(server.was_called());
 }
 
 TEST_F(Sweep, ADivergedTrialIsRecordedAndAFailedOneIsTriedAgain) {

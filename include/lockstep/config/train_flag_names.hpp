@@ -20,6 +20,8 @@ class TrainFlagNames {
 
   // The first name of the option that has this name, alias or common name. No abbreviation does.
   std::optional<std::string> option_named(const std::string& name) const;
+  // An alias stays as it is, since OpenNMT's version shows in the names that are used.
+  std::string flag_for(const std::string& name) const;
   // For a name that is none: "did you mean ...?", or nothing.
   std::string hint_on(const std::string& name) const;
   // The options whose values are never shown.
