@@ -14,9 +14,10 @@ layers: 1
 rnn_size: 32
 word_vec_size: 16
 dropout: 0.1
+param_init: 0.4
 
 optim: adam
-learning_rate: 0.01
+learning_rate: 0.02
 batch_size: 16
 train_steps: 400
 valid_steps: 200

@@ -33,7 +33,7 @@ void add_flags_of_other_models(OptionTable& table) {
       "lora_rank", "lora_alpha", "lora_dropout", "quant_type", "w_bit", "group_size", "average_every",
       "lm_prior_lambda", "lm_prior_tau", "src_noise_prob*", "data_to_noise*", "subword_prefix",
       "subword_prefix_is_joiner?", "learn_subwords_size", "train_eval_steps", "scoring_debug?",
-      "dump_preds"},
+      "dump_preds", "lambda_prior_lambda", "lambda_prior_tau"},
       "it tunes something that is not in use");
 }
 

@@ -142,6 +142,10 @@ OptionTable read_opennmt_flags(Draft& draft, const std::vector<std::string>& arg
   table.apply(draft.given, draft.options.notes);
   check_world_size(*opennmt, ranks);
   settle_version(*opennmt);
+  if (opennmt->options.version == 3 && ranks > 1) {
+    draft.options.notes.emplace_back(
+        "the gradient is that of the whole batch; OpenNMT-py 3.5 also divides it by -world_size");
+  }
   inherit_optimizer_flags(*opennmt, table);
   settle_opennmt_model(*opennmt);
   settle_opennmt_data(*opennmt);

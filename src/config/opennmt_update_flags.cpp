@@ -80,9 +80,10 @@ void add_optimizer_flags(Dialect& dialect, TrainOptions& options) {
   dialect.rename("max_grad_norm", "max_grad_norm", "Clip the gradient to this norm. 0 does not.");
   dialect.rename("label_smoothing", "label_smoothing_factor",
                  "The share of each label that the loss spreads over the vocabulary.");
-  table.custom("freeze_encoder", "", "", "Do not train the encoder.").form = Form::boolean;
-  table.custom("freeze_decoder", "", "", "Do not train the decoder, but for its generator.").form =
+  table.custom("freeze_encoder", "", "", "Of the encoder, train only the word vectors.").form =
       Form::boolean;
+  table.custom("freeze_decoder", "", "", "Of the decoder, train only those and the generator.")
+      .form = Form::boolean;
   table.custom("model_dtype", "fp32|fp16", "fp32", "fp16 is --fp16.");
   table.custom("loss_scale", "X", "0", "A fixed loss scale for fp16. With 0 it adapts.");
 }
@@ -137,8 +138,9 @@ void settle_optimizer(OpenNmtDraft& draft) {
       draft.find("adam_epsilon") == nullptr) {
     optimizer.epsilon = 1e-8;
   }
-  if (draft.is_set("freeze_encoder")) options.tuning.freeze.emplace_back("encoder");
-  if (draft.is_set("freeze_decoder")) options.tuning.freeze.emplace_back("decoder");
+  for (const std::string side : {"encoder", "decoder"}) {
+    if (draft.is_set("freeze_" + side)) draft.options.frozen_sides.push_back(side);
+  }
 
   const Setting* dtype = draft.find("model_dtype");
   if (dtype != nullptr && dtype->choice({"fp32", "fp16"}) == 1) draft.run.fp16 = true;

@@ -42,6 +42,8 @@ void add_search(OptionTable& table, TranslationOptions& options) {
                "Draw each word from the N likeliest; -1 takes all. It needs -beam_size 1.");
   table.custom("random_sampling_topp", "X", "0", "The same, by their share of the probability.");
   table.custom("random_sampling_temp", "X", "1", "Divides the logits before a draw.");
+  table.custom("seed", "N", "42", "Seeds the draws. A negative one leaves the default.");
+  table.custom("batch_size", "N", "30", "Sentences that each rank translates at a time.");
   table.custom("batch_type", "sents|tokens", "sents",
                "With tokens, a 32nd of -batch_size sentences are translated at a time.");
   table.custom("precision", "fp32|fp16", "fp32", "fp16 is --fp16.");
@@ -75,6 +77,7 @@ void add_foreign(OptionTable& table) {
       {"report_align?", "gold_align?", "attn_debug?", "align_debug?", "dump_beam", "profile?"},
       "there is no such report; --output_file lists the position that each word attended to");
   refuse_unless(table, {"int8?", "quant_layers*"}, "quantization is not supported");
+  refuse_unless(table, {"save_config"}, "no file of flags is written; keep your own, for -config");
   refuse_unless(table, {"max_sent_length"}, "use -max_length");
 }
 
@@ -128,6 +131,7 @@ class Restatement {
     const Setting* top_p = find("random_sampling_topp");
     const int64_t k = top_k != nullptr ? top_k->integer({.least = -1, .most = 1 << 30}) : 0;
     const bool by_share = top_p != nullptr && top_p->real(zero_to_one) > 0;
+    if (find("seed") != nullptr && find("seed")->integer(any_number) >= 0) as("seed", "seed");
     as("random_sampling_temp", "temperature", positive);
     if (!by_share && (k == 0 || k == 1)) return;
     const Setting& cause = by_share ? *top_p : *top_k;
@@ -144,9 +148,11 @@ class Restatement {
     if (precision != nullptr && precision->choice({"fp32", "fp16"}) == 1)
       set(*precision, "fp16", "true");
     const Setting* unit = find("batch_type");
-    const auto size = own_.find("batch_size");
-    if (unit == nullptr || unit->choice({"sents", "tokens"}) == 0 || size == own_.end()) return;
-    size->second.words = {std::to_string(ceil_div(size->second.integer(batch_bounds), 32))};
+    const bool in_tokens = unit != nullptr && unit->choice({"sents", "tokens"}) == 1;
+    if (const Setting* size = find("batch_size")) {
+      const int64_t sentences = ceil_div(size->integer(batch_bounds), in_tokens ? 32 : 1);
+      set(*size, "batch_size", std::to_string(sentences));
+    }
   }
 
  private:

@@ -60,12 +60,25 @@ TranslatorDesign read_saved(const fs::path& path) {
   return saved;
 }
 
+// A table of word vectors is a group of its own.
+void freeze_layers_of(const std::string& side, const Model& model, TuningOptions& tuning) {
+  for (const auto& group : model.groups) {
+    if (group->name != side) continue;
+    for (const Slot& slot : group->slots) tuning.freeze.push_back(slot.name);
+  }
+}
+
 ModelInputs build_inputs(TranslatorDesign design, const TrainOptions& options) {
   const ModelConfig& config = design.config;
   ModelInputs inputs{.model = build_model(config),
                      .origins = {.base = options.model.model_name_or_path},
                      .tuning = options.tuning};
-  tune(inputs.model, options.tuning);
+  if (options.opennmt) {
+    for (const std::string& side : options.opennmt->frozen_sides) {
+      freeze_layers_of(side, inputs.model, inputs.tuning);
+    }
+  }
+  tune(inputs.model, inputs.tuning);
   if (const auto& weights = design.parts.weights) {
     const WeightMatch match = match_weights(inputs.model, *weights, false);
     if (!match.fresh.empty()) {

@@ -19,7 +19,9 @@ Json recorded(const char* part) {
   return read_json(source_path("tests/opennmt_jobs/fixtures/recorded.json")).at(part);
 }
 
-TrainOptions on_two_ranks(const std::string& line) { return parse_train_options(words_of(line), 2); }
+TrainOptions on_two_ranks(const std::string& line) {
+  return parse_train_options(words_of(line), 2);
+}
 
 TrainOptions with_text(const std::string& flags) {
   return on_two_ranks("-train_src s -train_tgt t -valid_src vs -valid_tgt vt " + flags);
@@ -67,7 +69,8 @@ TEST(OpenNmtFlags, TakeCurlyQuotesOffAndJoinWhatTheShellSplit) {
   EXPECT_EQ(options.opennmt->corpus.prefix, "my data/data");
   EXPECT_EQ(options.output.output_dir, "data/model");
   EXPECT_EQ(options.opennmt->corpus.source.vectors, "e.pt");
-  EXPECT_THAT(refusal_of("-save_model “model -layers 1"), HasSubstr("curly quote that is not closed"));
+  EXPECT_THAT(refusal_of("-save_model “model -layers 1"),
+              HasSubstr("curly quote that is not closed"));
 }
 
 TEST(OpenNmtFlags, MixWithLockstepsOwnUnderEitherName) {
@@ -83,7 +86,7 @@ TEST(OpenNmtFlags, MixWithLockstepsOwnUnderEitherName) {
 
 TEST(OpenNmtFlags, ComeFromAConfigThatTheCommandLineOverrides) {
   const ScratchFolder folder;
-  const std::string file = folder.write("run.conf", R"(data:
+  const std::string file = folder.write("run.yaml", R"(data:
   news: {path_src: “a.de”, path_tgt: a.en, weight: 3, transforms: [filtertoolong]}
   talks: {path_src: b.de, path_tgt: b.en}
   valid: {path_src: v.de, path_tgt: v.en}
@@ -130,10 +133,39 @@ TEST(OpenNmtFlags, AreRefusedWithTheReasonOrNamedAsWithoutEffect) {
   }
 }
 
+TEST(OpenNmtFlags, OfATransformersConfigAreRefusedTogetherWithTheirLines) {
+  const ScratchFolder folder;
+  const std::string file = folder.write(
+      "big.yml", "data: d\nheads: 8\nencoder_type: transformer\ndecoder_type: transformer\n");
+  EXPECT_THAT(input_error_of([&] { on_two_ranks("-config " + file); }),
+              ::testing::AllOf(HasSubstr("big.yml, line 3: encoder_type"),
+                               HasSubstr("big.yml, line 4: decoder_type")));
+}
+
+TEST(OpenNmtFlags, TakeTheOptimizerFromOpenNmtsCheckpointUnlessItIsResetOrGiven) {
+  const std::string from =
+      "-train_from " + source_path("tests/opennmt_jobs/fixtures/model_step_150.pt").string();
+  const TrainOptions kept = with_text(from);
+  EXPECT_EQ(kept.optimizer.kind, OptimizerKind::adam);
+  EXPECT_EQ(kept.schedule.learning_rate, 0.04);
+  EXPECT_THAT(join(kept.notes), HasSubstr(": -optim adam -learning_rate 0.04"));
+  EXPECT_EQ(with_text(from + " -learning_rate 0.01").schedule.learning_rate, 0.01);
+  for (const char* reset : {"all", "keep_states"}) {
+    EXPECT_EQ(with_text(from + " -reset_optim " + reset).optimizer.kind, OptimizerKind::sgd);
+  }
+}
+
+TEST(OpenNmtFlags, GiveAdamTheEpsilonOfTheirVersion) {
+  EXPECT_EQ(with_text("-optim adam").optimizer.epsilon, 1e-9);
+  EXPECT_EQ(with_text("-optim adam -hidden_size 8").optimizer.epsilon, 1e-8);
+  EXPECT_EQ(with_text("-optim adam -hidden_size 8 --adam_epsilon 1e-3").optimizer.epsilon, 1e-3);
+}
+
 TEST(OpenNmtFlags, GiveAPlanItsRanks) {
   EXPECT_EQ(parse_plan_options(words_of("-data d -world_size 4")).ranks, 4);
-  EXPECT_THAT(input_error_of([] { parse_plan_options(words_of("-data d -world_size 4 --ranks 2")); }),
-              HasSubstr("contradicts --ranks 2"));
+  EXPECT_THAT(
+      input_error_of([] { parse_plan_options(words_of("-data d -world_size 4 --ranks 2")); }),
+      HasSubstr("contradicts --ranks 2"));
 }
 
 TEST(OpenNmtFlags, LeaveGeneratesOwnAbbreviationsAlone) {

@@ -34,15 +34,18 @@ TRAININGS = [
     "-learning_rate 0.1 -max_grad_norm 0 -label_smoothing 0.1 -freeze_encoder",
     "-optim adam -learning_rate 0.05 -decay_method noam -warmup_steps 2 -hidden_size 12",
     "-optim adagrad -learning_rate 0.15 -adagrad_accumulator_init 0.1 -max_grad_norm 2",
-    "-optim adadelta",
+    "-optim adadelta -freeze_decoder",
     "-learning_rate 1 -normalization tokens",
     "-reset_optim states -train_steps 154",  # The optimizer and its rate are the checkpoint's.
 ]
+# Once a sentence of a batch has ended, version 3.5 gives the others the wrong source lengths for
+# -replace_unk, and the wrong blocked words. So those two searches take one at a time.
 SEARCHES = [
     "-length_penalty none -replace_unk -batch_size 1",
     "-length_penalty none -n_best 3",
     "-length_penalty avg -beam_size 3 -min_length 8",
-    "-length_penalty wu -alpha 0.9 -block_ngram_repeat 2 -ban_unk_token",
+    "-length_penalty wu -alpha 0.9 -ban_unk_token",
+    "-length_penalty none -block_ngram_repeat 2 -min_length 14 -batch_size 1",
     "-length_penalty none -beam_size 1 -max_length 5",
 ]
 
@@ -157,7 +160,8 @@ def stopping(seed: int) -> dict[str, Any]:
 
 
 def flag_names(module: Any) -> list[str]:
-    return sorted({action.dest for action in module._get_parser()._actions} - {"help"})
+    flags = module._get_parser()._option_string_actions
+    return sorted({flag.lstrip("-").replace("-", "_") for flag in flags} - {"help", "h"})
 
 
 def main() -> None:

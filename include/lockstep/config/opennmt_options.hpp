@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "lockstep/models/translator.hpp"
 #include "lockstep/tasks/corpus_options.hpp"
@@ -10,8 +11,9 @@
 namespace lockstep {
 
 struct OpenNmtOptions {
-  int64_t version = 2;     // Of OpenNMT-py, whose defaults hold.
-  TranslatorConfig model;  // Without what follows from the vocabularies.
+  int64_t version = 2;                    // Of OpenNMT-py, whose defaults hold.
+  TranslatorConfig model;                 // Without what follows from the vocabularies.
+  std::vector<std::string> frozen_sides;  // "encoder", "decoder": all but their word vectors.
   CorpusOptions corpus;
   // A checkpoint, an output folder or an OpenNMT .pt file. It gives the model and the vocabularies.
   std::string train_from;
