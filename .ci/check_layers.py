@@ -17,7 +17,7 @@ ROWS = [
     {"planning"},
     {"config", "exporting"},
     {"train"},
-    {"sweep"},
+    {"sweep", "doctor"},
 ]
 # Models and tasks know nothing of ranks or checkpoints.
 NEVER = {part: {"comm", "parallel", "checkpoint"} for part in ("nn", "models", "tasks")}

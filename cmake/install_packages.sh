@@ -3,7 +3,7 @@
 set -euo pipefail
 
 packages=(
-  g++ cmake ninja-build ccache pkg-config ca-certificates
+  g++ cmake ninja-build ccache pkg-config ca-certificates procps
   openmpi-bin libopenmpi-dev libhdf5-openmpi-dev libtrilinos-kokkos-dev libdnnl-dev
   libpcre2-dev libutf8proc-dev nlohmann-json3-dev libyaml-cpp-dev libxxhash-dev zlib1g-dev
   libfmt-dev libcli11-dev libcurl4-openssl-dev libssl-dev libsentencepiece-dev

@@ -83,3 +83,5 @@ target_include_directories(gpu_check PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(gpu_check PRIVATE lockstep_kernels)
 
 add_subdirectory(simulated)
+add_subdirectory(cluster)
+add_subdirectory(package)

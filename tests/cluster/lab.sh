@@ -16,7 +16,7 @@ skip() {
 if [[ $$ != 1 || -z ${LAB_PATH:-} ]]; then
   ((EUID == 0)) || skip "it needs root"
   for tool in unshare nsenter setpriv ip pgrep "${needs[@]:-ip}"; do
-    command -v "$tool" >/dev/null || skip "it needs $tool"
+    command -v "$tool" >/dev/null || skip "it needs $tool; see tests/cluster/install_tools.sh"
   done
   isolate=(unshare --pid --fork --kill-child --mount-proc --net --uts --ipc)
   "${isolate[@]}" ip link add type veth 2>/dev/null || skip "it needs namespaces and veth links"
@@ -29,7 +29,8 @@ fi
 
 chosen=("$@")
 # Both hosts' ranks take turns on this machine's few cores, so none may spin.
-export PATH=$LAB_PATH HOME=/run/home TMPDIR=/run/tmp HF_HUB_OFFLINE=1 OMP_WAIT_POLICY=passive \
+export PATH=$LAB_PATH HOME=/run/home TMPDIR=/run/tmp HF_HUB_OFFLINE=1 WANDB_MODE=offline \
+  OMP_WAIT_POLICY=passive \
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 \
   OMPI_MCA_btl=self,vader,tcp OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_rmaps_base_oversubscribe=1 \
   OMPI_MCA_odls_base_sigkill_timeout=0 CUDA_VISIBLE_DEVICES=''
@@ -56,8 +57,8 @@ make_hosts() {
   done
 }
 
-# run.yaml trains a small T5 with dropout. While the file "slow" exists, each step also takes a
-# second, and makes the file "under_way". So a test need not race the run to stop it.
+# run.yaml trains a small T5 with dropout. While the file "slow" exists, each step also takes
+# the seconds in it, and makes the file "under_way". So a test need not race the run to stop it.
 write_run() {
   ln -s "$source_folder"/{inputs,jobs} .
   cat >pace.sh <<'END'
@@ -65,7 +66,7 @@ trap '' TERM USR1
 if [ -e slow ]; then
   [ ! -e tried ] || touch under_way
   touch tried
-  sleep 1
+  sleep "$(cat slow)"
 fi
 echo '{"paced": 1}'
 END
@@ -80,7 +81,7 @@ max_source_length: 8
 max_target_length: 4
 per_device_train_batch_size: 1
 do_train: true
-max_steps: 60
+max_steps: 24
 save_strategy: steps
 zero_stage: 1
 threads: 1
@@ -93,7 +94,12 @@ eval_steps: 1
 predict_with_generate: true
 metric_command: exec sh pace.sh
 END
-  touch slow
+  cat >sweep.yaml <<'END'
+method: grid
+metric: {name: eval_loss, goal: minimize}
+parameters: {learning_rate: {values: [0.001, 0.01]}}
+END
+  echo 1 >slow
 }
 
 await_training() { wait_for "training to be under way" test -e under_way; }
@@ -106,15 +112,9 @@ expect_undisturbed_weights() {
   cmp /run/undisturbed/model.safetensors out/model.safetensors || fail "the weights differ"
 }
 
-# Sets `sweep` to the words after `lockstep sweep`.
-write_sweep() {
-  printf '%s\n' 'method: grid' 'metric: {name: eval_loss, goal: minimize}' \
-    'parameters: {learning_rate: {values: [0.001, 0.01]}}' >sweep.yaml
-  read -ra sweep <<<"sweep.yaml $(sed -E 's/^([a-z_]+):/--\1/' plain.yaml | xargs) --max_steps 2 --do_eval"
-}
-
 expect_two_trials() {
-  expect_equal "the count of trials" "$(find out -mindepth 2 -maxdepth 2 -name eval_results.json | wc -l)" 2
+  expect_equal "the count of trials" \
+    "$(find "$1" -mindepth 2 -maxdepth 2 -name eval_results.json | wc -l)" 2
 }
 
 expect_scaling_table() {

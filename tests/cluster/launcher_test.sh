@@ -18,10 +18,10 @@ printf '\xef\xbb\xbf\tone  slots = 2 # ours\r\n\r\n# caf\xe9\r\ntwo.example\r\n'
 iconv -t UTF-16 deepspeed >utf16
 tr '\n' '\r' <deepspeed >mac
 for file in deepspeed pbs windows utf16 mac; do
-  dry 0 --hostfile "$file" train
+  dry 0 --hostfile "$file" doctor
   expect_in run.log ' mpirun -np 3 --host one:2,two.example:1 '
 done
-dry 0 --hostfile=pbs --ranks=2 train
+dry 0 --hostfile=pbs --ranks=2 doctor
 expect_in run.log ' mpirun -np 2 '
 
 echo "A bad hostfile is refused with its line"
@@ -40,22 +40,36 @@ done <<'END'
 --hostfile missing train|missing: there is no such hostfile
 --hostfile pbs --ranks 4 train|the hosts have room for 3
 --ranks two train|--ranks needs a number
---requeue 3 train --output_dir out|only inside a Slurm or PBS job
+train --do_trian|did you mean --do_train
+--requeue 3 doctor|only inside a Slurm or PBS job
 --do_train|lockstep's own flags come after its command
 --scaling out doctor|train only
 END
 
 echo "Keepalives give up before the watchdog does"
+train=(--do_train --config_name tiny --train_file rows.csv)
 echo 'stall_timeout: 30  # short' >run.yaml
-dry 0 train
+dry 0 train "${train[@]}"
 expect_in run.log 'keepalive_time=60 .*intvl=20 .*probes=3 '
-dry 0 train run.yaml
+dry 0 train run.yaml "${train[@]}"
 expect_in run.log 'keepalive_time=6 .*intvl=2 .*probes=3 '
-dry 0 train run.yaml --stall-timeout=5
+dry 0 train run.yaml "${train[@]}" --stall-timeout=5
 expect_in run.log 'keepalive_time=1 .*intvl=1 .*probes=3 '
 
+echo "The folder that may hold STOPPED is known however the flags name it"
+printf '{"seed": 1, "output_dir": "runs, #1"}' >run.json
+printf 'method: grid\nparameters: {seed: {values: [1, 2]}}\n' >sweep.yaml
+expect_folder() {
+  expect_exit 0 lockstep --for-launcher 1 "${@:2}"
+  expect_equal "the answer for '${*:2}'" "$(<run.log)" "300 0 $1"
+}
+expect_folder 'runs, #1' train run.json "${train[@]}"
+expect_folder 'runs, #1' sweep sweep.yaml run.json "${train[@]}"
+expect_folder "$HOME/runs" train "${train[@]}" --output=~/runs
+expect_folder data/model train -data data/data -save_model data/model
+
 echo "Tokens reach the ranks and stay out of the log"
-HF_TOKEN=hf_secret dry 0 train --token hf_secret
+HF_TOKEN=hf_secret dry 0 train "${train[@]}" --token hf_secret
 expect_in run.log ' -x HF_TOKEN '
 expect_not_in run.log secret
 

@@ -25,9 +25,11 @@ every_script_asks_for_what_pbs_has_and_gets_its_ranks() {
   mkdir -p build/bin
   printf '#!/bin/sh\nexec %s --dry_run "$@"\n' "$(command -v lockstep-launch)" >build/bin/lockstep-launch
   chmod +x build/bin/lockstep-launch
-  local script hosts
+  local script hosts flags
   while read -r script hosts; do
-    submit plain.yaml -N lockstep "$script"
+    flags=plain.yaml
+    [[ $script != */sweep.sh ]] || flags="sweep.yaml $flags --do_eval"
+    submit "$flags" "$script"
     expect_end 0
     expect_in "$log" "^lockstep-launch: .* mpirun -np $hosts "
   done <<'END'
@@ -38,7 +40,6 @@ jobs/pbs/many_nodes_gpu.sh 8 --host node-a:4,node-b:4
 jobs/pbs/requeue.sh 4 --host node-a:4
 jobs/pbs/sweep.sh 4 --host node-a:4
 jobs/pbs/scaling.sh 8 --host node-a:4,node-b:4
-inputs/jobs/roberta_squad.pbs.sh 4 --host node-a:4
 END
 }
 
@@ -97,11 +98,31 @@ a_job_that_pbs_reruns_saves_and_resumes() {
   expect_undisturbed_weights "$log"
 }
 
-the_sweep_template_runs_every_trial() {
-  write_sweep
-  submit "${sweep[*]}" "${two_nodes[@]}" jobs/pbs/sweep.sh
+a_stop_file_saves_and_submits_nothing() {
+  submit run.yaml "${two_nodes[@]}" jobs/pbs/requeue.sh
+  await_training
+  touch out/STOP
+  expect_end 75
+  expect_in "$log" 'not requeued, since a STOP file'
+  expect_equal "the newest job" "$(count_jobs).lab" "$job"
+}
+
+roberta_on_squad_runs_in_small() {
+  mkdir -p data/squad
+  cp inputs/qa/train.json data/squad/train-v1.1.json
+  cp inputs/qa/validation.json data/squad/dev-v1.1.json
+  submit "--model_name_or_path None --config_name inputs/tiny-roberta --tokenizer_name \
+inputs/tiny-roberta --max_train_samples 4 --max_eval_samples 2 --max_steps 2 --eval_steps 1 \
+--save_steps 1 --threads 1" -N lockstep inputs/jobs/roberta_squad.pbs.sh
   expect_end 0
-  expect_two_trials
+  expect_in "$log" '4 ranks, 1 thread each'
+  expect_in out/roberta-squad/trainer_state.json '"best_model_checkpoint": ".*checkpoint-[12]"'
+}
+
+the_sweep_template_runs_every_trial() {
+  submit "sweep.yaml plain.yaml --max_steps 2 --do_eval" "${two_nodes[@]}" jobs/pbs/sweep.sh
+  expect_end 0
+  expect_two_trials out
 }
 
 the_scaling_template_compares_one_rank_with_two() {
@@ -114,4 +135,5 @@ run_cases every_script_asks_for_what_pbs_has_and_gets_its_ranks \
   a_job_that_has_the_whole_node_binds_its_ranks the_plain_templates_train \
   the_scaling_template_compares_one_rank_with_two \
   the_end_of_the_walltime_saves_and_submits_a_job_that_resumes \
-  a_job_that_pbs_reruns_saves_and_resumes the_sweep_template_runs_every_trial
+  a_job_that_pbs_reruns_saves_and_resumes a_stop_file_saves_and_submits_nothing \
+  roberta_on_squad_runs_in_small the_sweep_template_runs_every_trial

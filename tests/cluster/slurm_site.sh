@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2029
+# shellcheck shell=bash disable=SC2029,SC2034
 # A real Slurm on the hosts of lab.sh. The nodes claim the size that the templates ask for.
 
 both_nodes_are_idle() { [[ $(sinfo --noheader --states idle --format %D 2>/dev/null) == 2 ]]; }
@@ -45,4 +45,19 @@ END
   for host in node-a node-b; do ssh "$host" "SLURM_CONF=$SLURM_CONF slurmd"; done
   cd "$site" || exit
   wait_for "Slurm's nodes" both_nodes_are_idle
+}
+
+# submit SBATCH_ARGUMENTS...   Sets `job`, and `log` to its output.
+submit() {
+  job=$(sbatch --parsable "$@")
+  log=slurm-$job.out
+}
+
+field() { scontrol --oneliner show job "$job" | sed -E "s/.* $1=([^ ]*).*/\1/"; }
+state_is() { [[ $(field JobState) =~ ^($1)$ ]]; }
+
+# expect_end STATE EXIT_CODE
+expect_end() {
+  wait_for "job $job to end" state_is 'COMPLETED|FAILED|CANCELLED|TIMEOUT'
+  expect_equal "the end of job $job" "$(field JobState) $(field ExitCode)" "$1 $2:0"
 }

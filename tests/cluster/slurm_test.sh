@@ -6,30 +6,17 @@ source "$(dirname "$0")/lab.sh"
 source "$here/slurm_site.sh"
 start_slurm
 
-# submit SBATCH_ARGUMENTS...   Sets `job`, and `log` to its output.
-submit() {
-  job=$(sbatch --parsable "$@")
-  log=slurm-$job.out
-}
-
-field() { scontrol --oneliner show job "$job" | sed -E "s/.* $1=([^ ]*).*/\1/"; }
-state_is() { [[ $(field JobState) =~ ^($1)$ ]]; }
-
-# expect_end STATE EXIT_CODE
-expect_end() {
-  wait_for "job $job to end" state_is 'COMPLETED|FAILED|CANCELLED|TIMEOUT'
-  expect_equal "the end of job $job" "$(field JobState) $(field ExitCode)" "$1 $2:0"
-}
-
+is_requeued() { [[ $(field Restarts) == 1 ]] && state_is PENDING; }
+is_requeued_or_over() { is_requeued || state_is 'COMPLETED|FAILED|CANCELLED|TIMEOUT'; }
 await_requeue() {
-  wait_for "job $job to be requeued" state_is 'PENDING|COMPLETED|FAILED'
-  expect_equal "the count of restarts" "$(field Restarts)" 1
+  wait_for "job $job to be requeued" is_requeued_or_over
+  is_requeued || fail "job $job ended as $(field JobState)"
 }
 
 # Slurm holds a requeued job for two minutes.
 resume_and_compare() {
   rm slow
-  scontrol update "job=$job" StartTime=now
+  scontrol update "job=$job" TimeLimit=10:00:00 StartTime=now
   expect_end COMPLETED 0
   expect_undisturbed_weights "$log"
 }
@@ -60,10 +47,13 @@ many_nodes_gpu 1
 END
 }
 
-a_signal_saves_and_requeues_and_the_job_resumes() {
+# The run read its end when that was hours away, so only the template's --signal can stop it.
+# Slurm looks at time limits every 30 s.
+slurms_signal_saves_and_requeues_and_the_job_resumes() {
+  echo 3 >slow
   submit "${two_nodes[@]}" jobs/slurm/requeue.sh run.yaml
   await_training
-  scancel --batch --signal USR1 "$job" # What --signal=B:USR1 does before the limit.
+  scontrol update "job=$job" TimeLimit=5:00
   await_requeue
   expect_in "$log" 'got SIGUSR1'
   resume_and_compare
@@ -76,7 +66,6 @@ under_mpirun_the_end_of_the_allocation_does_the_same() {
   await_requeue
   expect_in "$log" '^lockstep-launch: .* mpirun -np 2'
   expect_in "$log" 'the allocation ends in 14[0-9]{3} s'
-  scontrol update "job=$job" TimeLimit=10:00:00
   resume_and_compare
 }
 
@@ -95,13 +84,22 @@ a_stop_file_saves_and_does_not_requeue() {
   touch out/STOP
   expect_end FAILED 75
   expect_in "$log" 'not requeued, since a STOP file'
+  expect_equal "the count of restarts" "$(field Restarts)" 0
+}
+
+requeues_run_out() {
+  sed 's/--requeue 20/--requeue 1/' jobs/slurm/requeue.sh >job.sh
+  submit --ntasks-per-node 1 job.sh plain.yaml --max_time 0.01
+  await_requeue
+  scontrol update "job=$job" StartTime=now
+  expect_end FAILED 75
+  expect_in "$log" 'not requeued, since --requeue 1 is used up'
 }
 
 the_sweep_template_runs_every_trial() {
-  write_sweep
-  submit "${two_nodes[@]}" jobs/slurm/sweep.sh "${sweep[@]}"
+  submit "${two_nodes[@]}" jobs/slurm/sweep.sh sweep.yaml "${short[@]}" --do_eval
   expect_end COMPLETED 0
-  expect_two_trials
+  expect_two_trials out
 }
 
 the_scaling_template_compares_one_rank_with_two() {
@@ -136,6 +134,7 @@ launches_that_can_work_do() {
 
 run_cases slurm_accepts_every_script_as_it_is the_plain_templates_train_on_their_ranks \
   srun_without_pmix_is_refused_with_the_remedy launches_that_can_work_do \
-  the_scaling_template_compares_one_rank_with_two a_signal_saves_and_requeues_and_the_job_resumes \
+  slurms_signal_saves_and_requeues_and_the_job_resumes \
   under_mpirun_the_end_of_the_allocation_does_the_same a_cancelled_job_saves_and_stays_cancelled \
-  a_stop_file_saves_and_does_not_requeue the_sweep_template_runs_every_trial
+  a_stop_file_saves_and_does_not_requeue requeues_run_out \
+  the_scaling_template_compares_one_rank_with_two the_sweep_template_runs_every_trial

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Makes the package of the build folder that is given, unpacks it elsewhere, and uses it there.
+# Further arguments configure the project that links it.
 # shellcheck source-path=SCRIPTDIR
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
@@ -15,7 +16,15 @@ prefix=$scratch/prefix
 mkdir "$prefix"
 tar --extract --file packed/lockstep-*.tar.gz --strip-components 1 --directory "$prefix"
 rm -r packed
-PATH=$prefix/bin:$PATH
+
+if command -v modulecmd >/dev/null; then
+  echo "Its module file puts it on the paths"
+  eval "$(MODULEPATH=$prefix/share/modulefiles modulecmd bash load lockstep)"
+  expect_equal "LOCKSTEP_ROOT" "${LOCKSTEP_ROOT:-}" "$prefix"
+else
+  echo "[  SKIPPED ] Package.module_file: it needs modulecmd; see tests/cluster/install_tools.sh"
+  export PATH=$prefix/bin:$PATH CMAKE_PREFIX_PATH=$prefix:${CMAKE_PREFIX_PATH:-}
+fi
 inputs=$prefix/share/lockstep/inputs
 
 echo "Nothing in it leads back to the checkout or the build"
@@ -26,7 +35,8 @@ expect_equal "the launcher" "$(realpath "$prefix/bin/lockstep-launch")" \
 expect_in "$prefix/share/doc/lockstep/LICENSE" 'Apache License'
 
 echo "It trains on two ranks"
-flags=(--config_name "$inputs/tiny-roberta" --config_overrides hidden_size=8,num_attention_heads=2,intermediate_size=8
+flags=(--config_name "$inputs/tiny-roberta"
+  --config_overrides "hidden_size=8,num_attention_heads=2,intermediate_size=8"
   --train_file "$inputs/qa/train.json" --validation_file "$inputs/qa/validation.json" --do_train
   --max_train_samples 4 --max_eval_samples 2 --deepspeed "$inputs/ds_config_zero1.json" --use_cpu
   --threads 1 --eval_strategy epoch --load_best_model_at_end --metric_for_best_model exact_match)
@@ -49,7 +59,7 @@ expect_equal "plan --save_tot" "$(completed plan --save_tot)" --save_total_limit
 expect_equal "doctor --out" "$(completed doctor --out)" --output_dir
 
 echo "Another project links the library and trains"
-expect_exit 0 cmake -S "$here/consumer" -B consumer "-DCMAKE_PREFIX_PATH=$prefix;${2:-}" "${@:3}"
+expect_exit 0 cmake -S "$here/consumer" -B consumer "${@:2}"
 expect_exit 0 cmake --build consumer
 HF_HUB_OFFLINE=1 expect_exit 0 consumer/consumer "${flags[@]}" --output_dir linked
 expect_in linked/trainer_state.json '"global_step": 3'
