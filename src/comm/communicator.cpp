@@ -80,8 +80,15 @@ std::string failure_of(const std::function<void()>& work) {
   }
 }
 
+// By its number in the world, as the launcher and the watchdog name it.
+std::string name_of_this_rank() {
+  int rank = 0;
+  check_mpi(MPI_Comm_rank(MPI_COMM_WORLD, &rank), "MPI_Comm_rank");
+  return fmt::format("rank {} on {}", rank, host_name());
+}
+
 // One failure for all: the first, with its rank and host unless every rank failed alike.
-std::string summarize(std::span<const std::string> failures, std::span<const std::string> hosts) {
+std::string summarize(std::span<const std::string> failures, std::span<const std::string> names) {
   const auto failed = [](const std::string& failure) { return !failure.empty(); };
   const auto first = std::ranges::find_if(failures, failed);
   if (std::ranges::count(failures, *first) == std::ssize(failures)) return *first;
@@ -90,7 +97,7 @@ std::string summarize(std::span<const std::string> failures, std::span<const std
   return pack_failure(
       first->front(),
       fmt::format(
-          "rank {} on {}: {}{}", rank, hosts[rank], first->substr(1),
+          "{}: {}{}", names[rank], first->substr(1),
           others > 0 ? fmt::format(" ({} failed too)", counted(others, "other rank")) : ""));
 }
 
@@ -126,8 +133,8 @@ void Communicator::agree(const std::function<void()>& local_work) const {
   if (Meeting(*this, Collective::agreement, failure.empty() ? 0 : 1).largest() == 0) return;
 
   const std::vector<std::string> failures = gather(failure);
-  const std::vector<std::string> hosts = gather(host_name());
-  if (is_root()) failure = summarize(failures, hosts);
+  const std::vector<std::string> names = gather(name_of_this_rank());
+  if (is_root()) failure = summarize(failures, names);
   broadcast(failure);
   throw_failure(failure);
 }

@@ -78,18 +78,26 @@ struct Cell {
     return fails_only_a_trial() ? 0 : 1;
   }
 
-  // What the job must say. Ranks that agree on an error number themselves within their trial.
+  // What the job must say.
   std::string pattern() const {
     const std::string rank = fmt::format("rank {} on [^ ]+ ", fault.rank);
     if (fault.kind == "kill") return fmt::format("rank {} with PID", fault.rank);
     if (fault.kind == "stop") return code() == 0 ? "saved the final model|finished" : "stopped ";
-    if (fault.kind == "freeze") return rank + (is_in_mpi() ? "is stopped" : "has not answered");
+    const std::string others = is_in_mpi() ? "" : ".*\n  rank [0-9] on [^ ]+ waiting for ";
+    if (fault.kind == "freeze") {
+      return rank + (is_in_mpi() ? "is stopped" : "has not answered") + others;
+    }
     if (family == "disk") {
       return "/[^ ]+: cannot write: " +
              system_message(fault.kind.starts_with("enospc") ? ENOSPC : EDQUOT);
     }
-    if (family == "exception") return "the injected exception";
-    if (fault.kind == "hang") return rank + "has made no progress for [0-9]+ s in " + place.phase;
+    if (family == "exception") {
+      // Only a run's first rank removes checkpoints, so that message names none.
+      return (fault.point == "removal" ? "" : rank + "[^\n]*") + "the injected exception";
+    }
+    if (fault.kind == "hang") {
+      return rank + "has made no progress for [0-9]+ s in " + place.phase + others;
+    }
     // Before MPI has started, only the launcher knows; beside a background save, training goes on.
     if (fault.point == "mpi-init") return fmt::format("rank {} with PID", fault.rank);
     return rank + "crashed with SIGSEGV in " + (place.name == "save" ? "" : place.phase);
