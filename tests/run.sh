@@ -11,4 +11,5 @@ case ${1:-} in
 esac
 
 cmake/build.sh
+tests/trackers/install.sh || echo "The tests that need TensorBoard and wandb will be skipped." >&2
 ctest --test-dir build --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"

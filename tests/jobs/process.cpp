@@ -25,8 +25,9 @@ Words with_environment(const Launch& launch, const fs::path& folder) {
   Words words{"env"};
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string name(*entry, std::string_view(*entry).find('='));
-    if (name.starts_with("HF_") || name.starts_with("HUGGING") ||
-        name.starts_with("TRANSFORMERS_") || name == "OMP_NUM_THREADS") {
+    if (name.starts_with("HF_") || name.starts_with("HUGGING") || name.starts_with("WANDB_") ||
+        name.starts_with("TENSORBOARD_") || name.starts_with("TRANSFORMERS_") ||
+        name == "OMP_NUM_THREADS") {
       words.insert(words.end(), {"-u", name});
     }
   }

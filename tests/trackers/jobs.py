@@ -19,6 +19,10 @@ TRAINING = (
     "--max_eval_samples 2 --per_device_train_batch_size 1 --learning_rate 1e-3 "
     "--lr_scheduler_type constant --logging_steps 1 --output_dir out "
 )
+EVALUATION = (
+    "train --use_cpu --threads 1 --model_name_or_path out --output_dir scores --do_eval "
+    "--validation_file inputs/qa/validation.json --max_eval_samples 2 "
+)
 Entry = dict[str, Any]
 
 
@@ -45,6 +49,7 @@ class JobTest(unittest.TestCase):
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
             "HOME": str(self.home),
             "HF_HUB_OFFLINE": "1",
+            "TMPDIR": str(self.folder),  # What a killed job leaves goes away with the folder.
         }
 
     def run_program(self, words: list[str], code: int = 0) -> str:
@@ -56,6 +61,15 @@ class JobTest(unittest.TestCase):
 
     def command(self, flags: str) -> list[str]:
         return [os.environ["LOCKSTEP"], *(TRAINING + flags).split()]
+
+    def evaluate(self, flags: str) -> str:
+        """The model in "out", into "scores"."""
+        return self.run_program([os.environ["LOCKSTEP"], *(EVALUATION + flags).split()])
+
+    def sweep(self, file: Entry, flags: str) -> str:
+        (self.folder / "sweep.json").write_text(json.dumps(file))
+        program, _, *words = self.command(flags)
+        return self.run_program([program, "sweep", "sweep.json", *words])
 
     def train(self, flags: str, code: int = 0) -> str:
         return self.run_program(self.command(flags), code)

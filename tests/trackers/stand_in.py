@@ -1,4 +1,4 @@
-"""As much of W&B's server as `wandb sync` needs, on the loopback interface. It keeps all it gets."""
+"""As much of W&B's server as `wandb sync` and `wandb agent` need, on the loopback interface."""
 
 import gzip
 import json
@@ -20,6 +20,9 @@ class StandIn(ThreadingHTTPServer):
         self.ending: Object = {}
         self.artifacts: list[Object] = []
         self.uploads: dict[str, bytes] = {}  # By "ARTIFACT/NAME" or "run/NAME".
+        self.refused = ""  # The name of an operation.
+        self.sweep: Object = {}
+        self.trials: list[Object] = []  # Commands that the agent has yet to get.
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def lines(self, name: str) -> list[Object]:
@@ -70,6 +73,14 @@ class StandIn(ThreadingHTTPServer):
             case "CommitArtifact":
                 self.artifacts[int(given["artifactID"])]["committed"] = True
                 return {"commitArtifact": {"artifact": {"id": given["artifactID"]}}}
+            case "SweepWithRuns":
+                sweep = {"config": json.dumps(self.sweep), "runs": {"edges": []}}
+                return {"project": {"sweep": sweep}}
+            case "CreateAgent":
+                return {"createAgent": {"agent": {"id": "1"}}}
+            case "Heartbeat":
+                commands, self.trials = self.trials, []
+                return {"agentHeartbeat": {"agent": {"id": "1"}, "commands": json.dumps(commands)}}
         return {}
 
 
@@ -100,6 +111,9 @@ class Handler(BaseHTTPRequestHandler):
             elif self.path == "/graphql":
                 request = json.loads(body)
                 operation = re.findall(r"(?:query|mutation)\s+(\w+)", request["query"])[0]
+                if operation == self.server.refused:
+                    self.reply({"errors": [{"message": "the storage is full"}]}, 403)
+                    return
                 self.reply({"data": self.server.answer(operation, request.get("variables") or {})})
             else:
                 self.reply({}, 404)

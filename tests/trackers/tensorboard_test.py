@@ -68,6 +68,19 @@ class EventFiles(JobTest):
         )
         self.assert_complete(curves)
 
+    def test_an_evaluation_into_the_same_folder_hides_nothing(self) -> None:
+        self.train("--report_to tensorboard --logging_dir board --max_steps 3")
+        self.evaluate("--report_to tensorboard --logging_dir board")
+        reader = plugin_event_accumulator.EventAccumulator(str(self.folder / "board")).Reload()
+        self.assertEqual([point.step for point in reader.Tensors("train/loss")], [1, 2, 3])
+        self.assertEqual([point.step for point in reader.Tensors("eval/loss")], [0])
+
+    def test_each_trial_of_a_sweep_is_a_run_of_the_board(self) -> None:
+        grid = {"method": "grid", "parameters": {"max_steps": {"values": [1, 2]}}}
+        self.sweep(grid, "--report_to tensorboard --logging_dir board")
+        runs = sorted((self.folder / "board").iterdir())
+        self.assertEqual([len(self.read(str(run))["train/loss"]) for run in runs], [1, 2])
+
 
 if __name__ == "__main__":
     unittest.main()
