@@ -1,29 +1,22 @@
 // The flags that place a model on devices: pipelines, --device_map and --max_memory.
 #include <algorithm>
 #include <charconv>
-#include <cmath>
 
 #include "documents.hpp"
 #include "draft.hpp"
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/sizes.hpp"
 #include "lockstep/base/wording.hpp"
 
 namespace lockstep {
 namespace {
 
 // As Accelerate reads it, where a decimal unit that ends in a small b counts bits.
-int64_t read_size(const Setting& setting, const std::string& text) {
-  const std::map<std::string, double> units{{"", 1},         {"kb", 1e3},     {"mb", 1e6},
-                                            {"gb", 1e9},     {"tb", 1e12},    {"kib", 0x1p10},
-                                            {"mib", 0x1p20}, {"gib", 0x1p30}, {"tib", 0x1p40}};
-  double number = 0;
-  const char* const end = text.data() + text.size();
-  std::string unit(std::from_chars(text.data(), end, number).ptr, end);
-  std::erase(unit, ' ');
-  const auto found = units.find(lower_case(unit));
-  const double bits_in_each = unit.size() == 2 && unit.back() == 'b' ? 1 : 8;
-  const double bytes = found == units.end() ? 0 : number * found->second * bits_in_each / 8;
-  if (bytes >= 1 && bytes < 1e18) return std::llround(bytes);
+int64_t read_size(const Setting& setting, const std::string& text, int64_t least) {
+  const std::string_view unit = std::string_view(text).substr(text.find_last_of("0123456789.") + 1);
+  const int64_t per_byte = unit.size() == 2 && unit.back() == 'b' ? 8 : 1;
+  const std::optional<int64_t> count = parse_bytes(text);
+  if (count && *count / per_byte >= least) return *count / per_byte;
   setting.refuse(fmt::format("'{}' is not a size such as 8GiB, 500MB or a number of bytes", text));
 }
 
@@ -59,13 +52,13 @@ void read_max_memory(const Setting& setting, PlacementOptions& placement) {
   std::map<int, int64_t> by_device;
   for (const auto& [key, size] : read_pairs(setting)) {
     if (key == "cpu") {
-      placement.max_cpu_memory = read_size(setting, size);
+      placement.max_cpu_memory = read_size(setting, size, 0);  // 0 forbids offloading.
       continue;
     }
     const std::optional<int> device =
         key.empty() ? static_cast<int>(by_device.size()) : read_device(key);
     if (!device) setting.refuse(fmt::format("'{}' is neither a device's number nor cpu", key));
-    if (!by_device.emplace(*device, read_size(setting, size)).second) {
+    if (!by_device.emplace(*device, read_size(setting, size, 1)).second) {
       setting.refuse(fmt::format("device {} is given twice", *device));
     }
   }
@@ -85,6 +78,9 @@ void read_device_map(const Setting& setting, PlacementOptions& placement) {
     if (!setting.means(word)) continue;
     placement.automatic = true;
     return;
+  }
+  if (setting.means("cpu") || setting.means("cuda") || read_device(setting.text())) {
+    setting.refuse("each rank has one device, and --device chooses its kind; leave the map out");
   }
   for (const Setting& entry : read_leaves(setting)) {
     const std::optional<int> device = read_device(entry.text());

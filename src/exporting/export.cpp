@@ -1,11 +1,10 @@
 #include "lockstep/exporting/export.hpp"
 
 #include <array>
-#include <charconv>
-#include <cmath>
 
 #include "destination.hpp"
 #include "lockstep/base/json.hpp"
+#include "lockstep/base/sizes.hpp"
 #include "lockstep/base/user_words.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/checkpoint/checkpoint.hpp"
@@ -126,24 +125,7 @@ void export_model(const ExportOptions& options, Log& log) {
 }
 
 int64_t parse_shard_size(std::string_view text) {
-  constexpr auto units = std::to_array<std::pair<std::string_view, double>>({{"", 1},
-                                                                             {"b", 1},
-                                                                             {"kb", 1e3},
-                                                                             {"mb", 1e6},
-                                                                             {"gb", 1e9},
-                                                                             {"tb", 1e12},
-                                                                             {"kib", 0x1p10},
-                                                                             {"mib", 0x1p20},
-                                                                             {"gib", 0x1p30},
-                                                                             {"tib", 0x1p40}});
-  double number = 0;
-  const char* const rest = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
-  std::string unit = lower_case({rest, text.data() + text.size()});
-  std::erase(unit, ' ');
-  for (const auto& [name, bytes] : units) {
-    const double size = number * bytes;
-    if (name == unit && size >= 1 && size < 1e18) return std::llround(size);
-  }
+  if (const int64_t bytes = parse_bytes(text).value_or(0); bytes > 0) return bytes;
   throw InputError("--max_shard_size {}: expected a size such as 5GB, 500MB or 2GiB",
                    without_tokens(text));
 }

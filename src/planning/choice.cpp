@@ -85,7 +85,7 @@ class LayoutSearch {
          ++replica) {
       least = std::min(least, caps_.of((stage * layout.replicas) + replica));
     }
-    return static_cast<double>(least);
+    return static_cast<double>(std::max<int64_t>(least, 1));
   }
 
   // Even in work and, for when that does not fit, even in memory.
