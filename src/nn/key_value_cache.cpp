@@ -184,12 +184,12 @@ Tensor KeyValueCache::layer_of(const Buffer& memory, int64_t capacity, int index
                                DType dtype) const {
   const Tensor& all = memory.tensor();
   check_type(memory, dtype);
-  if (index >= shape_.layers) {
-    throw std::logic_error("the key-value cache was made for another model");
-  }
+  if (shape_.layers == 0) throw std::logic_error("the key-value cache was made for no layers");
+  // A pipeline stage's layers are consecutive, so each has a place of its own wherever they begin.
+  const int64_t position = index % shape_.layers;
   const int64_t rows = std::ssize(lengths_) * capacity;
   const int64_t cols = 2 * shape_.width;
-  return all.slice(Range{0, rows * cols}.shifted(index * rows * cols)).shaped(rows, cols);
+  return all.slice(Range{0, rows * cols}.shifted(position * rows * cols)).shaped(rows, cols);
 }
 
 }  // namespace lockstep

@@ -28,12 +28,27 @@ Batch begin_step(std::span<const Continuation> continuations, KeyValueCache& cac
   return batch;
 }
 
+// A stage caches only its own layers. A decoder's are the units before the head, one in each.
+CacheShape cache_of_stage(const Model& model, const PipelineStage& stage) {
+  CacheShape shape = model.cache;
+  if (stage.count() == 1 || shape.state > 0) return shape;
+  const int64_t head = std::ssize(model.units) - 1;
+  const Range units = stage.units(model);
+  shape.layers = std::max<int64_t>(
+      std::min(units.end, head) - std::max(units.begin, head - model.cache.layers), 0);
+  return shape;
+}
+
+PipelineStage stage_of_worker(const Worker& worker) {
+  return worker.pipeline != nullptr ? worker.pipeline->stage() : PipelineStage{};
+}
+
 }  // namespace
 
 Capacity decoding_capacity(const Model& model, DType dtype, const DecoderSize& size,
                            const PipelineStage& stage) {
   const std::unique_ptr<Stream> stream = make_dry_stream();
-  KeyValueCache cache(*stream, dtype, model.cache, size.slots, size.capacity,
+  KeyValueCache cache(*stream, dtype, cache_of_stage(model, stage), size.slots, size.capacity,
                       size.source_capacity());
   const std::vector<int32_t> tokens(std::max(size.capacity, size.source_capacity()));
   const auto first_of = [&](const std::vector<int64_t>& lengths, int slot) {
@@ -50,10 +65,20 @@ Capacity decoding_capacity(const Model& model, DType dtype, const DecoderSize& s
           .sequences = size.slots};
 }
 
-int64_t cache_bytes(const Model& model, DType dtype, const DecoderSize& size) {
-  const int64_t of_source = size.source_capacity() * model.cache.values_a_token();
-  return size.slots * (model.cache.values_for(size.capacity) + of_source) *
+int64_t cache_bytes(const Model& model, DType dtype, const DecoderSize& size,
+                    const PipelineStage& stage) {
+  const CacheShape shape = cache_of_stage(model, stage);
+  const int64_t of_source = size.source_capacity() * shape.values_a_token();
+  return size.slots * (shape.values_for(size.capacity) + of_source) *
          static_cast<int64_t>(size_of(dtype));
+}
+
+int64_t host_logits_bytes(const Model& model, DType dtype, const DecoderSize& size,
+                          const PipelineStage& stage) {
+  // Beside the floats there is the message that shares them, or else what they are widened from.
+  size_t beside = dtype == DType::f32 ? 0 : size_of(dtype);
+  if (stage.count() > 1) beside = sizeof(float);
+  return size.slots * model.limits.vocabulary * static_cast<int64_t>(sizeof(float) + beside);
 }
 
 ModelDecoder::ModelDecoder(const Model& model, Executor& executor, const Worker& worker,
@@ -62,11 +87,13 @@ ModelDecoder::ModelDecoder(const Model& model, Executor& executor, const Worker&
       ranks_(worker.ranks),
       vocabulary_(model.limits.vocabulary),
       slots_(size.slots),
-      cache_(worker.launcher.stream(), dtype, model.cache, size.slots, size.capacity,
+      cache_(worker.launcher.stream(), dtype,
+             cache_of_stage(model, stage_of_worker(executor.worker())), size.slots, size.capacity,
              size.source_capacity()) {}
 
 std::span<const float> ModelDecoder::step(std::span<const Continuation> continuations) {
   const Batch batch = begin_step(continuations, cache_);
+  logits_ = std::vector<float>();  // Or two steps' logits would be held at once.
   logits_ = executor_.infer(batch, &cache_).values;
   cache_.advance(batch);
   const Worker& worker = executor_.worker();

@@ -130,7 +130,8 @@ void Estimator::add_decoder(StageNeed& need, const RunLayout& layout, const Pipe
     const Capacity decoding = decoding_capacity(model_, dtype_, *size, stage);
     widen(need.capacity.pass, decoding.pass);
     need.capacity.sequences = std::max(need.capacity.sequences, decoding.sequences);
-    need.cache = std::max(need.cache, cache_bytes(model_, dtype_, *size));
+    const int64_t logits = machine_.on_gpu ? 0 : host_logits_bytes(model_, dtype_, *size, stage);
+    need.cache = std::max(need.cache, cache_bytes(model_, dtype_, *size, stage) + logits);
   }
 }
 

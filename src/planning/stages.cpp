@@ -114,7 +114,9 @@ std::vector<int> stages_of_map(const Model& model, const DeviceMap& device_map,
         unit_name(model, unit), device);
   }
   if (std::ssize(starts) <= last_device) {
-    throw InputError("--device_map: device {} gets no unit of the model", starts.size());
+    throw InputError(
+        "--device_map: device {} gets no unit of the model; these have no weights of their own: {}",
+        starts.size(), join(std::vector(unused.begin(), unused.end())));
   }
   if (!unused.empty()) {
     notes.push_back("--device_map: these have no weights of their own, and no effect: " +

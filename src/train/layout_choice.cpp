@@ -139,8 +139,8 @@ std::optional<MemoryCaps> caps_of(const PlacementOptions& placement, bool on_gpu
                                   const std::vector<int64_t>& free) {
   MemoryCaps caps{.by_rank = placement.max_memory,
                   .offloaded = placement.max_cpu_memory.value_or(INT64_MAX)};
+  if (caps.by_rank.empty() && placement.max_cpu_memory) caps.by_rank = {INT64_MAX};
   if (!on_gpu && placement.max_cpu_memory) {
-    if (caps.by_rank.empty()) caps.by_rank = {INT64_MAX};
     for (int64_t& cap : caps.by_rank) cap = std::min(cap, *placement.max_cpu_memory);
   }
   if (caps.by_rank.empty() && free.empty()) return std::nullopt;

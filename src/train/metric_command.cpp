@@ -7,6 +7,7 @@
 #include "lockstep/base/json.hpp"
 #include "lockstep/report/results.hpp"
 #include "lockstep/text/utf8.hpp"
+#include "lockstep/train/stopping.hpp"
 #include "shell_command.hpp"
 
 namespace lockstep {
@@ -46,8 +47,9 @@ Json object_in(std::string_view out) {
 
 void add_command_metrics(const TextEvaluationOptions& options, const fs::path& predictions,
                          Metrics& metrics) {
-  const CommandOutcome outcome = run_shell_command(
-      options.metric_command, fs::absolute(predictions).string(), options.metric_command_timeout);
+  const CommandOutcome outcome =
+      run_shell_command(options.metric_command, fs::absolute(predictions).string(),
+                        options.metric_command_timeout, stop_is_requested);
   const auto failure = [&](const std::string& cause) {
     return RunError("--metric_command, given {}, {}{}{}", predictions.string(), cause,
                     quoted_end("output", outcome.out), quoted_end("error", outcome.err));

@@ -8,7 +8,8 @@
 namespace lockstep {
 
 // Runs the command on a file of predictions. Its metrics join `metrics`, or replace those of the
-// same name. If it fails or prints anything else, a RunError quotes its output.
+// same name. If it fails or prints anything else, or if this rank is asked to stop
+// meanwhile, a RunError quotes its output.
 void add_command_metrics(const TextEvaluationOptions& options, const fs::path& predictions,
                          Metrics& metrics);
 

@@ -3,16 +3,41 @@
 #include "assumed_data.hpp"
 #include "disk_forecast.hpp"
 #include "layout_choice.hpp"
+#include "lockstep/data/weight_files.hpp"
 #include "lockstep/models/model_config.hpp"
 #include "lockstep/models/tuning.hpp"
+#include "lockstep/models/weights.hpp"
 #include "lockstep/train/seeds.hpp"
 #include "lockstep/train/text_evaluation.hpp"
 #include "model_names.hpp"
 #include "plan_report.hpp"
 #include "snapshot_room.hpp"
+#include "summary.hpp"
 
 namespace lockstep {
 namespace {
+
+// `train` asks a T5's weights whether its head is tied, and a plan must not download them. If they
+// are not here, the factor that transformers 5 records tells: only a tied head has one.
+std::string override_of_head(const ModelConfig& config, const std::string& weights) {
+  constexpr const char* untie = "tie_word_embeddings=false";
+  if (!weights_decide_tying(config)) return "";
+  if (fs::exists(weights) && has_weight_files(weights)) {
+    return stores_own_head(*open_weight_files(weights)) ? untie : "";
+  }
+  if (!config.has("scale_decoder_outputs")) return "";
+  // A config without the key is taken at its word.
+  return config.flag("scale_decoder_outputs", true) ? "scale_decoder_outputs=null" : untie;
+}
+
+std::vector<NamedFile> generation_defaults(const fs::path& config) {
+  const bool is_folder = fs::is_directory(config);
+  std::vector<NamedFile> files{
+      {"config.json", read_file(is_folder ? config / "config.json" : config)}};
+  const fs::path own = (is_folder ? config : config.parent_path()) / "generation_config.json";
+  if (fs::exists(own)) files.push_back({own.filename(), read_file(own)});
+  return files;
+}
 
 class Planning {
  public:
@@ -23,7 +48,9 @@ class Planning {
         as_json_(options.json),
         global_batch_(options_.batches.per_device_train_batch_size *
                       options_.batches.gradient_accumulation_steps *
-                      asked_replicas(options_, ranks_)) {}
+                      asked_replicas(options_, ranks_)) {
+    if (!options_.model.model_name_or_path.empty()) settle_head();
+  }
 
   PlanText from_data() {
     TrainOptions reading = options_;
@@ -45,14 +72,16 @@ class Planning {
 
   PlanText from_config() {
     const ModelNames names = resolve_names(context_, options_);
-    Model model = build_model(
-        ModelConfig(locate_on_root(context_, names.config, ModelFiles::config, options_.hub),
-                    options_.model.config_overrides));
+    const fs::path config = locate_config(names);
+    Model model = build_model(ModelConfig(config, options_.model.config_overrides));
     tune(model, names.tuning);
     const std::optional<int64_t> examples = options_.task.max_train_samples;
     const auto train = assume_data(model, options_.task, examples.value_or(global_batch_));
+    TaskOptions evaluating = options_.task;
+    Seq2SeqOptions& pairs = evaluating.seq2seq;
+    pairs.max_target_length = pairs.val_max_target_length.value_or(pairs.max_target_length);
     const auto evaluated =
-        assume_data(model, options_.task, options_.batches.per_device_eval_batch_size * ranks_);
+        assume_data(model, evaluating, options_.batches.per_device_eval_batch_size * ranks_);
     notes_.push_back(fmt::format(
         "without data, every example is taken to have {}, the most that the flags allow",
         train->describe()));
@@ -62,8 +91,7 @@ class Planning {
     const TextEvaluationOptions& text = options_.text_evaluation;
     if (text.predict_with_generate && model.task == "seq2seq") {
       workload.decoder = std::bind_front(
-          evaluation_decoder_size,
-          SearchOptions{.max_length = text.max_length, .num_beams = text.num_beams.value_or(1)});
+          evaluation_decoder_size, search_of_flags(text, generation_defaults(config), notes_));
     }
     if (!options_.do_train) return finish(model, workload, nullptr, {});
     Timetable timetable(options_.batches, train->size(), global_batch_, order_key(options_));
@@ -80,8 +108,23 @@ class Planning {
   }
 
  private:
+  fs::path locate_config(const ModelNames& names) const {
+    return locate_on_root(context_, names.config, ModelFiles::config, options_.hub);
+  }
+
+  void settle_head() {
+    const ModelNames names = resolve_names(context_, options_);
+    std::string& overrides = options_.model.config_overrides;
+    const std::string head =
+        override_of_head(ModelConfig(locate_config(names), overrides), names.weights.base);
+    if (!head.empty() && !overrides.empty() && !overrides.ends_with(',')) overrides += ',';
+    overrides += head;
+  }
+
   PlanText finish(Model& model, const Workload& workload, const Timetable* timetable,
                   std::span<const NamedFile> files) {
+    for (const std::string& note : notes_on_other_tasks(options_, model.task))
+      notes_.push_back(note);
     const DeviceChoice device = options_.device.device;
     const bool on_gpu =
         device == DeviceChoice::cuda || (device == DeviceChoice::automatic && count_gpus() > 0);
@@ -121,7 +164,7 @@ class Planning {
   }
 
   const RunContext& context_;
-  const TrainOptions& options_;
+  TrainOptions options_;
   int ranks_;
   bool as_json_;
   int64_t global_batch_;

@@ -99,7 +99,8 @@ pid_t spawn(std::vector<std::string> words, const Capture& out, const Capture& e
 }
 
 // The child is not reaped, so that its id, which is its group's, cannot go to another process.
-std::string failure_of(pid_t child, const Capture& out, const Capture& err, double deadline) {
+std::string failure_of(pid_t child, const Capture& out, const Capture& err, double deadline,
+                       const std::function<bool()>& gives_up) {
   for (const Stopwatch clock; clock.seconds() < deadline;) {
     siginfo_t end{};
     if (waitid(P_PID, child, &end, WEXITED | WNOHANG | WNOWAIT) != 0) {
@@ -112,6 +113,7 @@ std::string failure_of(pid_t child, const Capture& out, const Capture& err, doub
       if (end.si_code != CLD_EXITED) return fmt::format("was ended by signal {}", end.si_status);
       return end.si_status == 0 ? "" : fmt::format("exited with {}", end.si_status);
     }
+    if (gives_up && gives_up()) return "was given up";
     heartbeat();  // The command has a deadline of its own.
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
@@ -121,13 +123,13 @@ std::string failure_of(pid_t child, const Capture& out, const Capture& err, doub
 }  // namespace
 
 CommandOutcome run_shell_command(const std::string& command, const std::string& argument,
-                                 double deadline_seconds) {
+                                 double deadline_seconds, const std::function<bool()>& gives_up) {
   const Capture out;
   const Capture err;
   // A value from a YAML file may end in a line break.
   const std::string line = command.substr(0, command.find_last_not_of(" \t\r\n") + 1) + " \"$1\"";
   const pid_t child = spawn({"/bin/sh", "-c", line, "sh", argument}, out, err);
-  std::string failure = failure_of(child, out, err, deadline_seconds);
+  std::string failure = failure_of(child, out, err, deadline_seconds, gives_up);
   kill(-child, SIGKILL);
   // One that is stuck in a file system does not die at once, and must not hold the job.
   waitpid(child, nullptr, WNOHANG);

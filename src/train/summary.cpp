@@ -43,17 +43,21 @@ std::string describe_training_of(const Model& model) {
   return fmt::format(", of which {} are trained", format_count(trained));
 }
 
-void note_flags_of_other_tasks(Log& log, const TrainOptions& options, const std::string& task) {
+}  // namespace
+
+std::vector<std::string> notes_on_other_tasks(const TrainOptions& options,
+                                              const std::string& task) {
   std::set<std::string> unread;
   for (const auto& [name, flags] : options.flags_by_task) unread.insert(flags.begin(), flags.end());
   if (const auto own = options.flags_by_task.find(task); own != options.flags_by_task.end()) {
     for (const std::string& flag : own->second) unread.erase(flag);
   }
+  std::vector<std::string> notes;
+  notes.reserve(unread.size());
   for (const std::string& flag : unread)
-    log.info("note: {} has no effect: the task is {}", flag, task);
+    notes.push_back(fmt::format("{} has no effect: the task is {}", flag, task));
+  return notes;
 }
-
-}  // namespace
 
 void summarize_inputs(const RunContext& context, const TrainOptions& options,
                       const Inputs& inputs) {
@@ -71,7 +75,8 @@ void summarize_inputs(const RunContext& context, const TrainOptions& options,
   if (inputs.validation) log.info("validation data: {}", inputs.validation->describe());
   if (inputs.test) log.info("test data: {}", inputs.test->describe());
   for (const std::string& note : options.notes) log.info("note: {}", note);
-  note_flags_of_other_tasks(log, options, inputs.model.task);
+  for (const std::string& note : notes_on_other_tasks(options, inputs.model.task))
+    log.info("note: {}", note);
   if (!options.do_train && !options.output.resume_from_checkpoint.empty()) {
     log.warn(
         "--resume_from_checkpoint has no effect without --do_train; to evaluate a checkpoint, give "

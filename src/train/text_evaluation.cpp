@@ -94,20 +94,49 @@ std::vector<TextPrediction> predictions_of(const TextPairs& pairs,
   return predictions;
 }
 
+// A request to stop ends --metric_command, and a scheduler's signal may reach it too. The run must
+// then save and stop, not fail; a failure that had another cause comes again when it goes on.
+void score_on_root(const RunContext& context, const std::function<void()>& work) {
+  try {
+    context.worker.ranks.agree_on_root([&] {
+      const Computing computing;
+      work();
+      return "";
+    });
+  } catch (const AgreedError&) {
+    stop_if_asked(context);
+    throw;
+  }
+}
+
+void try_metric_command(const TrainOptions& options, const Inputs& inputs, Log& log) {
+  const TextPairs& pairs = *(inputs.validation ? inputs.validation : inputs.test)->text_pairs();
+  // It stays if the command fails, so that the failure can be repeated by hand.
+  const fs::path file = fs::path(options.output.output_dir) / "trial_predictions.jsonl";
+  const Metrics metrics =
+      score_texts(options.text_evaluation, pairs, pairs.perfect_predictions(), file, log);
+  fs::remove(file);
+  require_best_metric(inputs, metrics);
+}
+
 }  // namespace
+
+SearchOptions search_of_flags(const TextEvaluationOptions& text, std::vector<NamedFile> files,
+                              std::vector<std::string>& notes) {
+  if (!text.generation_config.empty()) {
+    files.insert(files.begin(), read_generation_config(text.generation_config, notes));
+  }
+  SearchFlags flags{{"max_length", {std::to_string(text.max_length)}}};
+  if (text.num_beams) flags["num_beams"] = {std::to_string(*text.num_beams)};
+  return settle_search(flags, files, notes);
+}
 
 std::optional<SearchOptions> evaluation_search(const TrainOptions& options,
                                                const ModelInputs& inputs, Log& log) {
   const TextEvaluationOptions& text = options.text_evaluation;
   if (!text.predict_with_generate || inputs.model.task != "seq2seq") return std::nullopt;
   std::vector<std::string> notes;
-  std::vector<NamedFile> files = inputs.model_files;
-  if (!text.generation_config.empty()) {
-    files.insert(files.begin(), read_generation_config(text.generation_config, notes));
-  }
-  SearchFlags flags{{"max_length", {std::to_string(text.max_length)}}};
-  if (text.num_beams) flags["num_beams"] = {std::to_string(*text.num_beams)};
-  SearchOptions search = settle_search(flags, files, notes);
+  SearchOptions search = search_of_flags(text, inputs.model_files, notes);
   search.seed = options.seed;
   // Every target ends with the tokenizer's token, whatever the model's files say.
   const std::optional<int32_t> eos = inputs.tokenizer.eos_id();
@@ -143,20 +172,15 @@ void prepare_text_evaluation(const RunContext& context, const TrainOptions& opti
        {std::pair{"validation", inputs.validation.get()}, {"test", inputs.test.get()}}) {
     if (data != nullptr) warn_of_long_references(*data->text_pairs(), split, *inputs.search, log);
   }
-  ranks.agree_on_root([&] {
-    const Dataset* const data = inputs.validation ? inputs.validation.get() : inputs.test.get();
-    if (!options.do_train || options.text_evaluation.metric_command.empty()) return "";
-    context.phase.name = "trying --metric_command";
-    const Computing computing;
-    const TextPairs& pairs = *data->text_pairs();
-    // It stays if the command fails, so that the failure can be repeated by hand.
-    const fs::path file = fs::path(options.output.output_dir) / "trial_predictions.jsonl";
-    const Metrics metrics =
-        score_texts(options.text_evaluation, pairs, pairs.perfect_predictions(), file, log);
-    fs::remove(file);
-    require_best_metric(inputs, metrics);
-    return "";
-  });
+  try {
+    score_on_root(context, [&] {
+      if (!options.do_train || options.text_evaluation.metric_command.empty()) return;
+      context.phase.name = "trying --metric_command";
+      try_metric_command(options, inputs, log);
+    });
+  } catch (const Stopped& stop) {
+    throw stopped("before training", stop.what(), options);
+  }
 }
 
 Metrics evaluate_texts(const RunContext& context, const TrainOptions& options, const Inputs& inputs,
@@ -181,8 +205,7 @@ Metrics evaluate_texts(const RunContext& context, const TrainOptions& options, c
 
   context.phase.name = "scoring the generated texts";
   Metrics metrics;
-  worker.ranks.agree_on_root([&] {
-    const Computing computing;
+  score_on_root(context, [&] {
     const std::vector<TextPrediction> predictions = predictions_of(pairs, results);
     const fs::path folder = options.output.output_dir;
     if (&data == inputs.test.get()) {
@@ -191,7 +214,6 @@ Metrics evaluate_texts(const RunContext& context, const TrainOptions& options, c
     metrics = score_texts(options.text_evaluation, pairs, predictions,
                           folder / (prefix + "_predictions.jsonl"), context.log);
     if (&data == inputs.validation.get()) require_best_metric(inputs, metrics);
-    return "";
   });
   return metrics;
 }

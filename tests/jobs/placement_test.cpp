@@ -72,6 +72,8 @@ TEST_F(Placed, PlacementsThatCannotWorkAreRefusedWithTheCause) {
   refused(R"(--device_map {"":1,"model.embed_tokens":0,"model.layers.0.mlp":0})", 2,
           {"cuts model.layers.0 in two"});
   refused(R"(--device_map {"":"disk"})", 0, {"--offload_optimizer"});
+  refused(R"(--device_map {"":0,"model.layer.1":1})", 2, {"no unit", "model.layer.1"});
+  refused("--device_map cuda:0", 0, {"--device chooses"});
   refused("--max_memory 8GiG", 0, {"8GiG", "not a size"});
   refused("--max_memory 0=1GiB,2=1GiB", 2, {"device 1 is missing"});
 }
@@ -113,6 +115,28 @@ TEST_F(Placed, APlanNeedsOnlyAConfigAndMeetsEachTighterCapWithTheSameGlobalBatch
     cap = peak * 3 / 4;
   }
   EXPECT_FALSE(fs::exists(at("trainer_output")));
+}
+
+TEST_F(Placed, APlanNamesTheFlagsOfOtherTasks) {
+  EXPECT_THAT(succeed("plan --config_name " + fixture_models + "llama-tied --max_source_length 9"),
+              HasSubstr("--max_source_length has no effect: the task is causal-lm"));
+}
+
+TEST_F(Placed, ACapOnTheHostAloneBoundsTheSnapshotOfAGpuRunAndMayBeZero) {
+  const auto snapshot = [&](const std::string& cap) {
+    return plan("--config_name " + fixture_models +
+                "llama-tied --device cuda --max_train_samples 64 --save_steps 1 --max_memory " +
+                cap)
+        .at("ranks")
+        .at(0)
+        .at("snapshot_bytes")
+        .get<int64_t>();
+  };
+  EXPECT_GT(snapshot("cpu=1GiB"), 1024);
+  EXPECT_EQ(snapshot("cpu=1KiB"), 0);
+  EXPECT_EQ(snapshot("{0:'8GiB','cpu':'0GiB'}"), 0);
+  expect_failure(run(tuning("--max_memory cpu=0")), 2, {"no layout fits", "may use 0 B"});
+  expect_failure(run(tuning("--max_memory 0")), 2, {"not a size"});
 }
 
 TEST_F(Placed, APlanCountsTheTrafficOfEachZeroStageAndReadsSizesAsAccelerateDoes) {

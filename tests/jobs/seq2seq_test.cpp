@@ -129,6 +129,56 @@ TEST_F(Seq2SeqJob, ThePlanCountsTheKeysAndValuesOfTheSearch) {
   }
 }
 
+TEST_F(Seq2SeqJob, EachStageCachesItsOwnLayersAndTheHostHoldsTheLogits) {
+  folder_.write("beams.json", R"({"num_beams": 3})");
+  const auto buffers = [&](const std::string& flags) {
+    const Json plan = parse_json(
+        succeed("plan --config_name inputs/seq2seq/tiny-t5 --do_eval --json "
+                "--predict_with_generate --generation_config beams.json --max_source_length 32 "
+                "--generation_max_length 11 --config_overrides vocab_size=1000 " +
+                flags),
+        "the plan");
+    Numbers bytes;
+    for (const Json& rank : plan["ranks"]) bytes.push_back(rank["buffers_bytes"]);
+    return bytes;
+  };
+  // 8 rows of 3 beams; 32 + 10 tokens of 64 keys and 64 values, or 1,000 logits, in f32.
+  constexpr double layer = 24 * 42 * 128 * 4;
+  constexpr double logits = 24 * 1000 * 4;
+  const std::string cut =
+      R"( --ranks 3 --device_map {"":2,"shared":0,"encoder":0,"decoder.block.0":1})";
+  EXPECT_THAT(buffers("--device cuda"), ElementsAre(2 * layer));
+  EXPECT_THAT(buffers("--device cuda" + cut), ElementsAre(0, layer, layer));
+  EXPECT_THAT(buffers("--use_cpu"), ElementsAre((2 * layer) + logits));
+  EXPECT_THAT(buffers("--use_cpu" + cut),
+              ElementsAre(2 * logits, layer + (2 * logits), layer + (2 * logits)));
+}
+
+TEST_F(Seq2SeqJob, AStageThatBeginsInsideTheDecoderGeneratesTheSameTexts) {
+  const std::string job =
+      "train --use_cpu --threads 1 --config_name inputs/seq2seq/tiny-t5 --config_overrides "
+      "num_decoder_layers=4,tie_word_embeddings=false --do_eval --validation_file " +
+      rows +
+      " --max_eval_samples 3 --predict_with_generate --num_beams 2 --generation_max_length 8 ";
+  succeed(job + "--output_dir whole");
+  succeed(
+      job + R"(--output_dir cut --device_map {"":2,"shared":0,"encoder":0,"decoder.block.0":1})",
+      {.ranks = 3});
+  EXPECT_EQ(text("cut/eval_predictions.jsonl"), text("whole/eval_predictions.jsonl"));
+}
+
+TEST_F(Seq2SeqJob, APlanWithoutDataTakesTheLimitOfTheValidationTargets) {
+  const auto activations = [&](const std::string& flags) {
+    return parse_json(
+               succeed("plan --use_cpu --config_name inputs/seq2seq/tiny-t5 --do_eval --json "
+                       "--max_source_length 8 " +
+                       flags),
+               "the plan")["ranks"][0]["activations_bytes"]
+        .get<int64_t>();
+  };
+  EXPECT_EQ(activations("--val_max_target_length 900"), activations("--max_target_length 900"));
+}
+
 TEST_F(Seq2SeqJob, LabelSmoothingKeepsTheLossAboveTheEntropyOfTheLabels) {
   succeed(learning("--max_train_samples 1 --max_steps 60 --logging_steps 1"));
   EXPECT_LT(logged("out", "loss").back(), 0.2);
@@ -163,6 +213,25 @@ echo "{\"liking\": $(($(wc -l < calls) == 3)), \"rows\": $(wc -l < "$1"), \"sub_
   EXPECT_EQ(number("out/eval_results.json", "eval_rows"), 6);
   EXPECT_EQ(number("out/eval_results.json", "eval_sub_total"), 0.5);
   EXPECT_FALSE(fs::exists(at("out/trial_predictions.jsonl")));
+}
+
+TEST_F(Seq2SeqJob, AStopWhileTheScorerRunsSavesAndIsNoFailure) {
+  // It signals the run at its first call and does not end; at its third it dies of the same signal,
+  // as under a scheduler that signals every process of a job.
+  folder_.write("score.sh", R"(echo >> calls
+case $(wc -l < calls) in
+  1) kill -USR1 $PPID; sleep 1000;;
+  3) kill -TERM $PPID $$;;
+esac
+echo '{"mine": 1}'
+)");
+  folder_.write("flags.json", R"({"metric_command": ". ./score.sh"})");
+  const std::string job = learning("--max_steps 3 --eval_strategy steps --eval_steps 2")
+                              .replace(0, 5, "train flags.json");
+  expect_failure(run(job, {.ranks = 2}), 75, {"before training", "SIGUSR1"});
+  expect_failure(run(job, {.ranks = 2}), 75, {"at step 2 of 3", "SIGTERM"});
+  EXPECT_THAT(succeed(job, {.ranks = 2}), HasSubstr("resuming from out/checkpoint-2"));
+  EXPECT_THAT(steps_with("out", "eval_mine"), ElementsAre(2, 3));
 }
 
 TEST_F(Seq2SeqJob, ABrokenScorerStopsAllRanksBeforeTheFirstStep) {

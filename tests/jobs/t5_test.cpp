@@ -1,4 +1,5 @@
 // What is peculiar to T5 in whole runs: a head that the config is wrong about, and f16's range.
+#include "data/fake_hub.hpp"
 #include "job.hpp"
 #include "lockstep/base/json.hpp"
 #include "lockstep/data/safetensors.hpp"
@@ -61,6 +62,30 @@ TEST_F(T5Job, KeepsThatHeadWhenAnAdapterIsMerged) {
   fs::remove(at("out/base_config.json"));
   succeed("export out again --merge");
   expect_own_unscaled_head("again");
+}
+
+TEST_F(T5Job, APlanCountsThatHeadAndDownloadsNoWeights) {
+  FakeHub hub;
+  for (const char* name :
+       {"config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"}) {
+    hub.files[name] = text(fs::path("base") / name);
+  }
+  const auto parameters = [&](const std::string& flags) {
+    const Outcome outcome =
+        run("plan --json --use_cpu --cache_dir cache --model_name_or_path " + flags,
+            {.environment = {"HF_HUB_OFFLINE=0", "HF_ENDPOINT=" + hub.endpoint()}});
+    return parse_json(outcome.out, outcome.err)["parameters"].get<size_t>();
+  };
+  const size_t stored = weights("base/model.safetensors").size();
+  const std::string data = " --train_file inputs/seq2seq/train.csv";
+  for (const std::string name : {"base", "org/model"}) {
+    EXPECT_EQ(parameters(name), stored) << name;
+    EXPECT_EQ(parameters(name + data), stored) << name;
+  }
+  EXPECT_LT(parameters("org/model --config_overrides scale_decoder_outputs=true" + data), stored);
+  for (const FakeHub::Request& request : hub.take_requests()) {
+    EXPECT_NE(request.file, "model.safetensors");
+  }
 }
 
 TEST_F(T5Job, StopsAndSuggestsBf16WhenItsActivationsOverflowF16) {

@@ -27,7 +27,11 @@ struct DecoderSize {
 // What an executor needs for the largest step of such a decoder, once the model has its state.
 Capacity decoding_capacity(const Model& model, DType dtype, const DecoderSize& size,
                            const PipelineStage& stage = {});
-int64_t cache_bytes(const Model& model, DType dtype, const DecoderSize& size);
+int64_t cache_bytes(const Model& model, DType dtype, const DecoderSize& size,
+                    const PipelineStage& stage = {});
+// The most that a step's logits take in the host's memory, on their way to the search.
+int64_t host_logits_bytes(const Model& model, DType dtype, const DecoderSize& size,
+                          const PipelineStage& stage);
 
 class ModelDecoder final : public Decoder {
  public:

@@ -6,7 +6,10 @@
 
 namespace lockstep {
 
-// The flags over the model's generation config. Nothing if evaluation does not generate.
+// The flags over the generation config that is among the model's `files`.
+SearchOptions search_of_flags(const TextEvaluationOptions& text, std::vector<NamedFile> files,
+                              std::vector<std::string>& notes);
+// The same, with the seed and the tokenizer's end. Nothing if evaluation does not generate.
 std::optional<SearchOptions> evaluation_search(const TrainOptions& options,
                                                const ModelInputs& inputs, Log& log);
 
