@@ -12,8 +12,6 @@ namespace {
 
 using ::testing::ContainsRegex;
 
-constexpr int timeout = 5;
-
 // Evaluations and saves at steps 2, 4, 6 and 8. The first is the best, so the final load reads an
 // old checkpoint, and step 6's save removes step 4's.
 const std::string matrix_flags =
@@ -187,6 +185,7 @@ class FaultMatrix : public FaultJob {
     const std::string folder = cell.name();
     SCOPED_TRACE(folder);
     const Layout& layout = cell.layout;
+    const int timeout = setting_or("LOCKSTEP_FAULT_TIMEOUT", 5);
     const Outcome outcome = run_with(line_of(layout, folder, timeout, cell.in_background),
                                      launch_with(cell.fault, layout.ranks), folder, timeout);
     EXPECT_THAT(outcome.codes, ElementsAre(cell.code())) << outcome.out << outcome.err;
