@@ -1,7 +1,7 @@
-"""Compares the CPU time of a translator's steps just after an epoch boundary with that of the others.
+"""Compares the CPU time of a translator's first step in an epoch with that of its other steps.
 
-The corpus is large, the model is tiny and all pairs are equally long, so that any work on the corpus
-at a boundary would stand out.
+The corpus is large, the model is tiny and all pairs are equally long, so that any work on the
+corpus at a boundary would stand out.
 """
 
 import argparse

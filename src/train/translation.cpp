@@ -15,7 +15,10 @@ namespace lockstep {
 namespace {
 
 std::vector<std::string> lines_of_file(const std::string& file) {
-  std::istringstream text(read_text_file(file));
+  const std::string contents = read_text_file(file);
+  // As in training, a carriage return ends a line only in a file with no line feed.
+  std::istringstream text(contents.find('\n') == std::string::npos ? with_unix_line_ends(contents)
+                                                                   : contents);
   std::vector<std::string> lines;
   while (std::getline(text, lines.emplace_back())) {
     if (lines.back().ends_with('\r')) lines.back().pop_back();
@@ -90,15 +93,17 @@ void Translation::read_phrase_table(const std::string& file) {
   constexpr std::string_view bars = "|||";
   for (int64_t number = 0; const std::string& line : lines_of_file(file)) {
     ++number;
-    if (line.empty()) continue;
+    if (split_words(line).empty()) continue;
     const size_t at = line.find(bars);
     const auto source = split_words(std::string_view(line).substr(0, at));
-    if (at == std::string::npos || source.size() != 1) {
+    if (source.empty() || at == std::string::npos || at != line.rfind(bars)) {
       throw InputError("{}, line {}: expected WORD|||TRANSLATION", file, number);
     }
+    if (source.size() > 1) continue;  // Only single words are looked up.
     const std::string_view target = std::string_view(line).substr(at + bars.size());
     phrases_[std::string(source.front())] = fmt::to_string(fmt::join(split_words(target), " "));
   }
+  if (phrases_.empty()) throw InputError("{}: it has no line WORD|||TRANSLATION", file);
 }
 
 std::string Translation::text_of(const Generated& result, const std::string& line) const {

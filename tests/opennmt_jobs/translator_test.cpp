@@ -59,8 +59,9 @@ TEST_F(Translator, TranslatesWithOpenNmtsCheckpointAsOpenNmtDoes) {
   for (int ranks = 2; const Json& peer : recorded("searches")) {
     const std::string flags = peer.at("flags");
     SCOPED_TRACE(flags);
-    translate(fmt::format("-model {} -src inputs/opennmt/valid.de -with_score {}", peers_model, flags),
-              std::exchange(ranks, 0));
+    translate(
+        fmt::format("-model {} -src inputs/opennmt/valid.de -with_score {}", peers_model, flags),
+        std::exchange(ranks, 0));
     std::istringstream lines(text("pred.txt"));
     std::vector<std::string> texts;
     Numbers scores;
@@ -69,12 +70,15 @@ TEST_F(Translator, TranslatesWithOpenNmtsCheckpointAsOpenNmtDoes) {
       scores.push_back(std::stod(line.substr(line.find('\t'))));
     }
     EXPECT_EQ(texts, peer.at("texts").get<std::vector<std::string>>());
-    EXPECT_THAT(scores, ::testing::Pointwise(::testing::DoubleNear(1e-4), peer.at("scores").get<Numbers>()));
+    EXPECT_THAT(scores, ::testing::Pointwise(::testing::DoubleNear(1e-4),
+                                             peer.at("scores").get<Numbers>()));
   }
 }
 
 TEST_F(Translator, KeepsALineForEachSourceAndScoresThem) {
-  folder_.write("source", "\xEF\xBB\xBF" "der hund sieht die katze .\r\n\r\ndie frau ruft den koch .");
+  folder_.write("source",
+                "\xEF\xBB\xBF"
+                "der hund sieht die katze .\r\n\r\ndie frau ruft den koch .");
   const std::string files = "-model " + peers_model + " -src source ";
   translate(files + "-output first");
   EXPECT_THAT(text("first"), ::testing::MatchesRegex("[^\n]+\n\n[^\n]+\n"));
@@ -83,6 +87,17 @@ TEST_F(Translator, KeepsALineForEachSourceAndScoresThem) {
   expect_failure(run("generate " + files + "-tgt first -output first"), 2, {"would replace"});
   const Outcome unequal = run("generate " + files + "-tgt inputs/opennmt/valid.en");
   EXPECT_THAT(unequal.err, HasSubstr("source has 3 lines, but inputs/opennmt/valid.en has 24"));
+}
+
+TEST_F(Translator, LooksUpTheWordThatReplacesAnUnknownOne) {
+  folder_.write("source", "zorro sieht die katze .\rder hund sieht diego .\r");
+  const std::string flags =
+      "-model " + peers_model + " -src source -replace_unk -phrase_table table";
+  folder_.write("table", "der hund|||the hound\nzorro ||| the fox\n");
+  translate(flags);
+  EXPECT_EQ(text("pred.txt"), "the fox sees the cat .\nthe dog sees diego .\n");
+  folder_.write("table", "\nzorro ||| the fox ||| 0.5\n");
+  EXPECT_THAT(run("generate " + flags).err, HasSubstr("table, line 2: expected WORD|||"));
 }
 
 TEST_F(Translator, PrintsOpenNmtsLinesAndKeepsTheLastCheckpoints) {
@@ -106,16 +121,19 @@ TEST_F(Translator, DividesByTokensOrBySentences) {
   const std::string targets = text("inputs/opennmt/valid.en");
   const double words_and_ends = count_of(targets, " ") + (2 * 24);
   expect_close(logged("sents", "loss"), logged("tokens", "loss"));
-  expect_close(logged("sents", "grad_norm"), {logged("tokens", "grad_norm")[0] * words_and_ends / 24});
+  expect_close(logged("sents", "grad_norm"),
+               {logged("tokens", "grad_norm")[0] * words_and_ends / 24});
 }
 
 TEST_F(Translator, GivesOneCurveForOneGlobalBatchInSentencesOrTokens) {
   for (const auto& [unit, size] : {std::pair{"sents", 2}, {"tokens", 12}}) {
-    const std::string flags = fmt::format("-train_steps 14 -batch_type {} -save_model {}", unit, unit);
+    const std::string flags =
+        fmt::format("-train_steps 14 -batch_type {} -save_model {}", unit, unit);
     fit(fmt::format("{}-1 -batch_size {}", flags, 4 * size));
     fit(fmt::format("{}-2 -batch_size {} -accum_count 2 --zero_stage 2", flags, size), 2);
     for (const char* metric : {"loss", "eval_perplexity"}) {
-      expect_close(logged(fmt::format("{}-2", unit), metric), logged(fmt::format("{}-1", unit), metric), 1e-4);
+      expect_close(logged(fmt::format("{}-2", unit), metric),
+                   logged(fmt::format("{}-1", unit), metric), 1e-4);
     }
   }
 }
@@ -176,9 +194,9 @@ TEST_F(Translator, RefusesAWorldThatWasNotLaunchedWithTheRightLine) {
 TEST_F(Translator, LeavesAFrozenTableAsItsVectorsFilledIt) {
   folder_.write("words", "a b c\nd e\n");
   folder_.write("vectors", "a 1 2 3 4\nc 5 6 7 8\ne 9 1 2 3\n");
-  const std::string log = fit(
-      "-train_src words -train_tgt words -word_vec_size 6 -src_embeddings vectors "
-      "-freeze_word_vecs_enc -optim adam -learning_rate 0.1 -train_steps 10");
+  const std::string log =
+      fit("-train_src words -train_tgt words -word_vec_size 6 -src_embeddings vectors "
+          "-freeze_word_vecs_enc -optim adam -learning_rate 0.1 -train_steps 10");
   EXPECT_THAT(log, AllOf(HasSubstr("3/5 words"), HasSubstr("width 4"), HasSubstr("width 6")));
   std::vector<float> table(7 * 6);
   open_safetensors(at("out"))->read(std::string(source_table_name), 0, host_view(table));
