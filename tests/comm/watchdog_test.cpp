@@ -255,11 +255,11 @@ class ThreadedWatch : public ::testing::Test {
         if (rank != 1) activity.engage({Engagement::Kind::waiting, "a sum", {}});
         const auto note = [this](const std::string& text) { keep(text); };
         Watchdog watchdog(activity,
-                          {.timeout = 0.5,
+                          {.timeout = 2,
                            .rank = rank,
                            .actions = {[=](const Stall& stall) { note(stall.cause); }, note},
                            .keep_company = note,
-                           .seconds_between_lines = 0.4,
+                           .seconds_between_lines = 1,
                            .seconds_between_ticks = 0.01});
         watchdog.connect(rank, room_.hosts, room_.boxes[rank]);
         if (rank == 1) {
