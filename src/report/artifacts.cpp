@@ -18,16 +18,17 @@ void link_or_copy(const fs::path& from, const fs::path& to) {
   fs::copy_file(from, to);
 }
 
-std::string md5_of(const fs::path& path, const std::function<void()>& advance) {
+// Empty if it gave up.
+std::string md5_of(const fs::path& path, const std::function<bool()>& goes_on) {
   const File file = File::open(path);
   const int64_t size = file.size();
   Md5 sum;
   std::string piece;
   for (int64_t at = 0; at < size; at += std::ssize(piece)) {
+    if (at > 0 && !goes_on()) return "";
     piece.resize(std::min<int64_t>(size - at, 4 << 20));
     file.read_at(at, piece.data(), piece.size());
     sum.add(piece);
-    advance();
   }
   return sum.in_base64();
 }
@@ -50,6 +51,8 @@ Artifact read_list(const fs::path& file) {
 std::string Artifact::label() const {
   return fmt::format("{}-{}", is_final ? "final" : "checkpoint", step);
 }
+
+bool Artifact::has_digests() const { return std::ranges::count(members, "", &Member::md5) == 0; }
 
 fs::path ArtifactStore::list_of(const Artifact& artifact) const {
   return folder_ / (artifact.label() + ".json");
@@ -102,7 +105,7 @@ void ArtifactStore::forget_after(int64_t step) const {
   for (const Artifact& artifact : listed()) {
     if (artifact.step <= step) continue;
     fs::remove(list_of(artifact));
-    fs::remove_all(folder_of(artifact));
+    release(artifact);
   }
 }
 
@@ -116,10 +119,11 @@ std::vector<Artifact> ArtifactStore::waiting() const {
   return artifacts;
 }
 
-void ArtifactStore::add_digests(Artifact& artifact, const std::function<void()>& advance) const {
-  if (std::ranges::count(artifact.members, "", &Artifact::Member::md5) == 0) return;
+void ArtifactStore::add_digests(Artifact& artifact, const std::function<bool()>& goes_on) const {
+  if (artifact.has_digests()) return;
   for (Artifact::Member& member : artifact.members) {
-    member.md5 = md5_of(folder_of(artifact) / member.name, advance);
+    member.md5 = md5_of(folder_of(artifact) / member.name, goes_on);
+    if (member.md5.empty()) return;
   }
   write_list(artifact);
 }

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <utility>
 
+#include "lockstep/base/fault_point.hpp"
 #include "lockstep/base/progress.hpp"
 #include "lockstep/report/sink.hpp"
 
@@ -22,7 +23,10 @@ class BackgroundSink::Worker {
   void add(const Observation& observation) {
     post([this, observation] {
       all_.push_back(observation);
-      attempt([&] { sink_->append_last(all_); });
+      attempt([&] {
+        fault_point("report");
+        sink_->append_last(all_);
+      });
     });
   }
 
@@ -30,7 +34,11 @@ class BackgroundSink::Worker {
     post([this] { attempt([&] { sink_->take_artifacts(all_); }); });
   }
 
+  void hurry() { sink_->hurry(); }
+
   void finish(const RunEnding& ending) {
+    seen_advances_ = sink_->advances();
+    silence_ = {};
     post([this, ending] {
       if (std::exchange(has_failed_, false)) attempt([&] { sink_->rewrite(all_); });
       attempt([&] { sink_->finish(all_, ending); });
@@ -42,11 +50,11 @@ class BackgroundSink::Worker {
 
   bool wait(double patience) {
     std::unique_lock lock(mutex_);
-    int64_t seen = sink_->advances();
-    Stopwatch silence;
     while (!changed_.wait_for(lock, std::chrono::milliseconds(20), [&] { return has_ended_; })) {
-      if (const int64_t now = sink_->advances(); now != std::exchange(seen, now)) silence = {};
-      if (silence.seconds() < patience) continue;
+      if (const int64_t now = sink_->advances(); now != std::exchange(seen_advances_, now)) {
+        silence_ = {};
+      }
+      if (silence_.seconds() < patience) continue;
       warnings_.push_back(
           fmt::format("{} is left incomplete: writing it has hung for {} s", name_, patience));
       return false;
@@ -102,6 +110,9 @@ class BackgroundSink::Worker {
   }
 
   std::string name_;
+  // The job's own. They count from finish(), so sinks that hang together are waited for together.
+  int64_t seen_advances_ = 0;
+  Stopwatch silence_;
   // The thread's own, until it has ended.
   std::unique_ptr<Sink> sink_;
   std::vector<Observation> all_;
@@ -132,6 +143,8 @@ BackgroundSink::~BackgroundSink() {
 void BackgroundSink::add(const Observation& observation) { worker_->add(observation); }
 
 void BackgroundSink::announce_artifact() { worker_->announce_artifact(); }
+
+void BackgroundSink::hurry() { worker_->hurry(); }
 
 void BackgroundSink::finish(const RunEnding& ending) { worker_->finish(ending); }
 

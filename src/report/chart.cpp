@@ -40,6 +40,12 @@ std::vector<Point> points_to_draw(const Series& series) {
   return kept;
 }
 
+Scale scale_of(const Axis& axis, std::pair<double, double> range) {
+  for (const double value : axis.spanned)
+    range = {std::min(range.first, value), std::max(range.second, value)};
+  return {axis, range.first, range.second};
+}
+
 class Plot {
  public:
   Plot(const Chart& chart, Scale x, Scale y)
@@ -140,16 +146,28 @@ class Plot {
 }  // namespace
 
 Html figure_of(const Chart& chart) {
-  auto [left, right] = range_of(chart.series, &Point::x);
-  if (left > right) return {};
-  if (chart.best) {
-    left = std::min(left, chart.best->x);
-    right = std::max(right, chart.best->x);
-  }
-  const auto [low, high] = range_of(chart.series, &Point::y);
+  const auto across = range_of(chart.series, &Point::x);
+  if (across.first > across.second) return {};
+  const Plot plot(chart, scale_of(chart.x, across),
+                  scale_of(chart.y, range_of(chart.series, &Point::y)));
   return html("<figure><figcaption>{}{}</figcaption>{}</figure>\n", chart.title,
-              chart.y.is_logarithmic ? " (log scale)" : "",
-              Plot(chart, Scale(chart.x, left, right), Scale(chart.y, low, high)).svg());
+              chart.y.is_logarithmic ? " (log scale)" : "", plot.svg());
+}
+
+std::vector<Point> running_mean(std::vector<Point> points, size_t reach) {
+  std::erase_if(points, [](const Point& point) { return !is_finite(point); });
+  std::vector<Point> means;
+  for (size_t at = 0; at < points.size(); at += (reach / 8) + 1) {
+    const size_t first = at - std::min(at, reach);
+    const auto around =
+        std::span(points).subspan(first, std::min(at + reach + 1, points.size()) - first);
+    Point& mean = means.emplace_back();
+    for (const Point& point : around) {
+      mean.x += point.x / static_cast<double>(around.size());
+      mean.y += point.y / static_cast<double>(around.size());
+    }
+  }
+  return means;
 }
 
 bool spans_magnitudes(const std::vector<Series>& series, double Point::* axis, double ratio) {
@@ -157,11 +175,12 @@ bool spans_magnitudes(const std::vector<Series>& series, double Point::* axis, d
   return least > 0 && most > ratio * least;
 }
 
-std::vector<Point> curve_of(const std::vector<LogEntry>& entries, std::string_view metric) {
+std::vector<Point> curve_of(const std::vector<LogEntry>& entries, std::string_view metric,
+                            bool by_epoch) {
   std::vector<Point> points;
   for (const LogEntry& entry : entries) {
     if (const auto value = find_metric(entry.metrics, metric)) {
-      points.push_back({static_cast<double>(entry.step), *value});
+      points.push_back({by_epoch ? entry.epoch : static_cast<double>(entry.step), *value});
     }
   }
   return points;

@@ -49,14 +49,24 @@ Html cell_of(const Confusion& confusion, size_t truth, size_t guess) {
       confusion.labels[guess], 100 * share, count);
 }
 
+// Empty for a class that was never predicted.
+std::string precision_of(const Confusion& confusion, size_t guess) {
+  double total = 0;
+  for (const auto& row : confusion.counts) total += static_cast<double>(row[guess]);
+  if (total == 0) return "";
+  return fmt::format("{:.0f}%", 100 * static_cast<double>(confusion.counts[guess][guess]) / total);
+}
+
 Html matrix_of(const Confusion& confusion) {
   const std::vector<std::string>& labels = confusion.labels;
   Html heads;
   Html rows;
+  Html precisions;
   for (size_t truth = 0; truth < labels.size(); ++truth) {
     const Html head = html(R"(<th title="{}"><span>{}</span></th>)", labels[truth],
                            shortened(labels[truth], longest_label));
     heads += head;
+    precisions += html("<th>{}</th>", precision_of(confusion, truth));
     Html cells;
     for (size_t guess = 0; guess < labels.size(); ++guess)
       cells += cell_of(confusion, truth, guess);
@@ -70,8 +80,9 @@ Html matrix_of(const Confusion& confusion) {
       std::ranges::any_of(labels, [](const auto& label) { return label.size() > 3; });
   return html(
       R"(<p>Rows are the true classes, and columns the predicted ones.</p><table class="matrix">)"
-      R"(<thead><tr class="{}"><th></th>{}<th>recall</th></tr></thead>{}</table>)",
-      is_upright ? "upright" : "", heads, rows);
+      R"(<thead><tr class="{}"><th></th>{}<th>recall</th></tr></thead>{})"
+      "<tfoot><tr><th>precision</th>{}</tr></tfoot></table>",
+      is_upright ? "upright" : "", heads, rows, precisions);
 }
 
 Html mistakes_of(const Confusion& confusion) {
@@ -108,9 +119,9 @@ Html mistakes_of(const Confusion& confusion) {
 Html confusion_table(const fs::path& file) {
   try {
     const Confusion confusion = read_confusion(file);
-    return html(R"(<div class="card">{}</div>)", confusion.labels.size() <= most_classes_drawn
-                                                     ? matrix_of(confusion)
-                                                     : mistakes_of(confusion));
+    return html(R"(<div class="card snug">{}</div>)", confusion.labels.size() <= most_classes_drawn
+                                                          ? matrix_of(confusion)
+                                                          : mistakes_of(confusion));
   } catch (const std::exception& error) {
     return html(R"(<p class="failure">{} cannot be drawn: {}</p>)", file.filename().string(),
                 error.what());

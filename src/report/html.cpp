@@ -29,6 +29,7 @@ a { color: var(--c0); }
 .card, figure, .tiles div, pre { background: var(--card); border: 1px solid var(--rule);
   border-radius: 8px; padding: 12px 14px; margin: 0; }
 .card { overflow-x: auto; }
+.snug { width: fit-content; max-width: 100%; }
 pre { white-space: pre-wrap; }
 .grid { display: grid; gap: 12px; align-items: start;
   grid-template-columns: repeat(auto-fill, minmax(min(100%, 350px), 1fr)); }
@@ -51,8 +52,9 @@ tr + tr { border-top: 1px solid var(--rule); }
 .matrix tr { border: 0; }
 .matrix th { padding: 2px 8px; text-align: right; vertical-align: middle; white-space: nowrap; }
 .matrix thead th { padding: 6px 0; text-align: center; vertical-align: bottom; }
+.matrix tfoot th + th { padding: 4px 2px; text-align: center; }
 .matrix .upright span { writing-mode: vertical-rl; transform: rotate(180deg); }
-.matrix td { min-width: 32px; height: 28px; padding: 0 3px; text-align: center;
+.matrix td { min-width: 38px; height: 32px; padding: 0 3px; text-align: center;
   vertical-align: middle; border: 1px solid var(--rule); }
 .legend span { margin-right: 14px; white-space: nowrap; display: inline-block; }
 .legend i { display: inline-block; width: 14px; height: 4px; margin: 0 5px 3px 0;

@@ -15,6 +15,7 @@ namespace lockstep {
 namespace {
 
 constexpr double seconds_between_pages = 30;
+constexpr size_t most_points_unsmoothed = 100;
 
 bool has_curve(std::string_view metric) {
   return !metric.ends_with("_per_second") && !metric.ends_with("_runtime");
@@ -112,12 +113,27 @@ class RunPage {
     return figures;
   }
 
+  // All charts have the same steps, so that one can be read against another.
+  Chart chart_of(const std::string& title, std::vector<Point> points, std::string_view color,
+                 bool is_noisy) const {
+    Chart chart{.title = title};
+    chart.x.spanned = {0, static_cast<double>(step_)};
+    if (is_noisy && points.size() > most_points_unsmoothed) {
+      chart.title += ", and its running mean";
+      chart.series = {{title, points, "faint"},
+                      {"running mean", running_mean(points, points.size() / 30), color}};
+    } else {
+      chart.series = {{title, std::move(points), color}};
+    }
+    return chart;
+  }
+
   Html curves() const {
     Html figures;
     for (const std::string& name : curve_names(entries_)) {
       const bool is_evaluation = name.starts_with("eval_");
-      Chart chart{.title = name,
-                  .series = {{name, curve_of(entries_, name), is_evaluation ? "c2" : "c0"}}};
+      Chart chart = chart_of(name, curve_of(entries_, name), is_evaluation ? "c2" : "c0",
+                             name == "loss" || name == "grad_norm");
       chart.y.is_logarithmic =
           name != "learning_rate" && spans_magnitudes(chart.series, &Point::y, 100);
       if (best_ && (is_evaluation || name == "loss")) {
@@ -169,9 +185,10 @@ class RunPage {
     }
     Html cards;
     for (const std::string unit : {"samples", "tokens"}) {
-      const std::string title = fmt::format("training {} a second", unit);
-      cards += figure_of(
-          {.title = title, .series = {{title, curve_of(speeds_, unit + "_per_second"), "c3"}}});
+      Chart chart = chart_of(unit + " a second", curve_of(speeds_, unit + "_per_second"), "c3",
+                             /*is_noisy=*/true);
+      chart.y.spanned = {0};
+      cards += figure_of(chart);
     }
     if (!phases_.empty())
       cards +=

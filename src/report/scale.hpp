@@ -10,6 +10,7 @@ struct Axis {
   std::string label;
   bool is_logarithmic = false;  // Only if every value is above 0.
   bool is_whole = false;
+  std::vector<double> spanned;          // Values that it shows, whatever the points are.
   std::vector<std::string> categories;  // If there are any, values are indices of these.
 };
 

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "chart.hpp"
@@ -19,6 +20,7 @@ using Trial = SweepPageTrial;
 
 constexpr auto leaders_colors = std::to_array<std::string_view>({"c0", "c1", "c2", "c3", "c4"});
 constexpr size_t most_curves = 50;
+constexpr size_t most_numbers_as_categories = 6;
 
 bool has_score(const Trial& trial) { return trial.score && std::isfinite(*trial.score); }
 
@@ -75,7 +77,8 @@ class SweepView {
     }
     body += section_of("Curves", curves());
     return page_of(sweep_.title,
-                   fmt::format("A {} search for the {} {}", sweep_.method,
+                   fmt::format("A {} search for the {} {}",
+                               sweep_.method == "bayes" ? "Bayesian" : sweep_.method,
                                sweep_.greater_is_better ? "highest" : "lowest", sweep_.metric),
                    body);
   }
@@ -124,29 +127,34 @@ class SweepView {
         sweep_.metric, heads, rows);
   }
 
-  // Numbers go on a scale, and anything else into categories.
+  // Many numbers go on a scale, and anything else into categories.
   Html score_against(const std::string& name) const {
     std::vector<const Trial*> trials = ranked_;
     std::erase_if(trials, [&](const Trial* trial) {
       return !has_score(*trial) || !trial->parameters.contains(name);
     });
-    std::set<std::string> values;
-    for (const Trial* trial : trials) values.insert(trial->parameters.at(name));
-    if (values.size() < 2) return {};
+    // Words first, then numbers by size.
+    std::map<std::pair<std::optional<double>, std::string>, std::string> labels;
+    for (const Trial* trial : trials) {
+      const std::string& value = trial->parameters.at(name);
+      labels[{number_in(value), value}] = shown_parameter(*trial, name);
+    }
+    if (labels.size() < 2) return {};
+    const bool has_repeats = labels.size() < trials.size();
     const bool is_numeric =
-        std::ranges::all_of(values, [](const auto& value) { return number_in(value).has_value(); });
+        labels.begin()->first.first && (labels.size() > most_numbers_as_categories || !has_repeats);
 
     Chart chart{.title = fmt::format("{} against {}", sweep_.metric, name),
                 .x = {.label = name, .is_whole = true},
                 .series = {{.is_line = false}}};
     if (!is_numeric) {
-      for (const std::string& value : values) chart.x.categories.push_back(shown_json(value));
+      for (const auto& label : labels) chart.x.categories.push_back(label.second);
     }
     for (const Trial* trial : trials) {
       const std::string& value = trial->parameters.at(name);
-      const double x = is_numeric
-                           ? *number_in(value)
-                           : static_cast<double>(std::distance(values.begin(), values.find(value)));
+      const auto place = labels.find({number_in(value), value});
+      const double x = is_numeric ? *place->first.first
+                                  : static_cast<double>(std::distance(labels.begin(), place));
       chart.x.is_whole = chart.x.is_whole && x == std::round(x);
       chart.series[0].points.push_back(
           {x, *trial->score,
@@ -181,10 +189,12 @@ class SweepView {
     };
     Html figures;
     for (const std::string& metric : std::set<std::string>{sweep_.metric, "loss"}) {
-      Chart chart{.title = metric, .is_wide = true};
+      // Trials with different batch sizes compare by the epoch, and not by the step.
+      Chart chart{.title = metric, .x = {.label = "epoch", .spanned = {0}}, .is_wide = true};
       for (size_t place = drawn; place-- > 0;) {
-        chart.series.push_back(
-            {ranked_[place]->name, curve_of(ranked_[place]->history, metric), color_of(place)});
+        chart.series.push_back({ranked_[place]->name,
+                                curve_of(ranked_[place]->history, metric, /*by_epoch=*/true),
+                                color_of(place)});
       }
       figures += figure_with_fitting_scale(std::move(chart));
     }
@@ -224,11 +234,6 @@ void write_sweep_report(const fs::path& folder, const SweepPage& sweep) {
   }
   write_file(folder / metrics_file_name, lines);
   write_file(folder / report_file_name, SweepView(folder, with_curves).text());
-}
-
-bool is_report(const fs::path& entry) {
-  const fs::path name = entry.filename();
-  return name == metrics_file_name || name == report_file_name || name == "runs" || name == "wandb";
 }
 
 }  // namespace lockstep

@@ -57,15 +57,16 @@ std::string framed_event(double time, int64_t step, const Fill& fill) {
   return record;
 }
 
-// The start of a session makes a TensorBoard that is watching drop the points that it has.
-std::string opening_events(double time) {
+std::string version_event(double time) {
   return framed_event(
-             time, 0,
-             [](pbf_writer& writer) { writer.add_string(event::file_version, "brain.Event:2"); }) +
-         framed_event(time, 0, [](pbf_writer& writer) {
-           pbf_writer(writer, event::session_log)
-               .add_enum(event::session_status, event::status_start);
-         });
+      time, 0, [](pbf_writer& writer) { writer.add_string(event::file_version, "brain.Event:2"); });
+}
+
+// Every one but the first makes a TensorBoard that is watching drop the points that it has.
+std::string start_event(double time) {
+  return framed_event(time, 0, [](pbf_writer& writer) {
+    pbf_writer(writer, event::session_log).add_enum(event::session_status, event::status_start);
+  });
 }
 
 class TensorBoardSink final : public Sink {
@@ -77,23 +78,32 @@ class TensorBoardSink final : public Sink {
   void rewrite(Observations all) override {
     const double now = unix_time_now();
     make_folders(folder_);
-    const std::string name =
-        fmt::format("{}{:.6f}.{}.{}", event_file_prefix, now, run_.host, run_.id);
-    std::string events = opening_events(all.empty() ? now : all.front().unix_time);
+    std::vector<fs::path> replaced;
+    bool is_shared = false;
+    for (const fs::path& file : fs::directory_iterator(folder_)) {
+      const std::string name = file.filename();
+      if (!name.starts_with(event_file_prefix)) continue;
+      if (name.ends_with("." + run_.id)) {
+        replaced.push_back(file);
+      } else {
+        is_shared = true;
+      }
+    }
+    const double start = all.empty() ? now : all.front().unix_time;
+    std::string events = version_event(start);
+    // Or an evaluation into the same --logging_dir would hide the curves of training.
+    if (!is_shared) events += start_event(start);
     tags_at_step_.clear();
     for (const Observation& observation : all) {
       events += event_of(observation);
       advance();
     }
-    file_.emplace(File::create(folder_ / name));
+    file_.emplace(File::create(
+        folder_ / fmt::format("{}{:.6f}.{}.{}", event_file_prefix, now, run_.host, run_.id)));
     file_->append(events);
-    for (const fs::path& other : fs::directory_iterator(folder_)) {
-      const std::string other_name = other.filename();
-      if (other_name != name && other_name.starts_with(event_file_prefix) &&
-          other_name.ends_with("." + run_.id)) {
-        fs::remove(other);
-      }
-    }
+    // Emptied, since a TensorBoard whose file is deleted never goes on to the next.
+    for (const fs::path& file : replaced)
+      GrowingFile(File::create(file)).append(version_event(start));
   }
 
   void append_last(Observations all) override { file_->append(event_of(all.back())); }

@@ -34,7 +34,8 @@ constexpr int run_id = 1, project = 2, entity = 3, type = 4, name = 5, digest = 
               aliases = 11, manifest = 12, finalize = 14, client_id = 15, sequence_client_id = 16;
 }
 namespace of_manifest {
-constexpr int version = 1, storage_policy = 2, contents = 4;
+constexpr int version = 1, storage_policy = 2, policy_config = 3, contents = 4;
+constexpr int config_key = 1, config_json = 2;
 constexpr int path = 1, digest = 2, size = 4, local_path = 6, skip_cache = 8;
 }  // namespace of_manifest
 constexpr int timestamp_seconds = 1, history_step = 2, step_number = 1, exit_code = 1,
@@ -126,6 +127,12 @@ void add_manifest(pbf_writer& message, const Artifact& artifact, const fs::path&
   pbf_writer manifest(message, of_artifact::manifest);
   manifest.add_int32(of_manifest::version, 1);
   manifest.add_string(of_manifest::storage_policy, "wandb-storage-policy-v1");
+  {
+    // A download finds the files by this.
+    pbf_writer config(manifest, of_manifest::policy_config);
+    config.add_string(of_manifest::config_key, "storageLayout");
+    config.add_string(of_manifest::config_json, "\"V2\"");
+  }
   for (const Artifact::Member& member : artifact.members) {
     pbf_writer entry(manifest, of_manifest::contents);
     add_text(entry, of_manifest::path, member.name);

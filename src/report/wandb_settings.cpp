@@ -13,8 +13,6 @@ namespace {
 using Mode = WandbSettings::Mode;
 using LogModel = WandbSettings::LogModel;
 
-constexpr std::string_view run_folder_prefix = "offline-run-";
-
 std::string first_of(std::initializer_list<std::string> values) {
   const auto* const found = std::ranges::find_if_not(values, &std::string::empty);
   return found == values.end() ? "" : *found;
@@ -89,6 +87,7 @@ WandbSettings read_wandb_settings(const VariableLookup& variable, const ReportOp
           .log_model = read_log_model(variable, log),
           .folder = fs::path(first_of({expand_home(variable("WANDB_DIR")), run.folder})) / "wandb",
           .id = first_of({is_trial ? "" : read_id(variable, log), run.id}),
+          .own_id = run.id,
           .name = first_of(
               {run.name, is_trial ? run.folder.filename().string() : variable("WANDB_NAME")}),
           .project = first_of({variable("WANDB_PROJECT"), options.project, "huggingface"}),
@@ -100,18 +99,23 @@ WandbSettings read_wandb_settings(const VariableLookup& variable, const ReportOp
           .tags = read_tags(variable)};
 }
 
-fs::path wandb_run_file(const WandbSettings& settings) {
-  std::error_code absent;
-  for (const fs::path& folder : fs::directory_iterator(settings.folder, absent)) {
-    const std::string name = folder.filename();
-    if (name.starts_with(run_folder_prefix) && name.ends_with(settings.id) &&
+fs::path make_wandb_run_folder(const WandbSettings& settings) {
+  const std::string owners_mark = "lockstep-" + settings.own_id;
+  make_folders(settings.folder);
+  for (const fs::path& folder : fs::directory_iterator(settings.folder)) {
+    if (folder.filename().string().ends_with("-" + settings.id) && is_there(folder / owners_mark) &&
         is_there(run_file(folder, settings))) {
       return run_file(folder, settings);
     }
   }
-  const std::string name = fmt::format("{}{:%Y%m%d_%H%M%S}-{}", run_folder_prefix,
-                                       fmt::localtime(std::time(nullptr)), settings.id);
-  return run_file(settings.folder / name, settings);
+  for (std::time_t time = std::time(nullptr);; ++time) {
+    const fs::path folder = settings.folder / fmt::format("offline-run-{:%Y%m%d_%H%M%S}-{}",
+                                                          fmt::localtime(time), settings.id);
+    if (!fs::create_directory(folder)) continue;
+    make_folders(folder / "files");
+    File::create(folder / owners_mark);
+    return run_file(folder, settings);
+  }
 }
 
 }  // namespace lockstep

@@ -13,8 +13,7 @@ class WandbSink final : public Sink {
       : settings_(std::move(settings)), run_(std::move(run)), artifacts_(std::move(artifacts)) {}
 
   void rewrite(Observations all) override {
-    if (path_.empty()) path_ = wandb_run_file(settings_);
-    make_folders(path_.parent_path() / "files");
+    if (path_.empty()) path_ = make_wandb_run_folder(settings_);
     const double start_time =
         all.empty() ? unix_time_now()
                     : all.front().unix_time - total_seconds(all.front().phase_seconds);
@@ -52,7 +51,11 @@ class WandbSink final : public Sink {
   void log_artifacts(Observations all, bool with_final) {
     for (Artifact& artifact : artifacts_.waiting()) {
       if ((artifact.is_final && !with_final) || !logged_.insert(artifact.label()).second) continue;
-      artifacts_.add_digests(artifact, [&] { advance(); });
+      artifacts_.add_digests(artifact, [&] {
+        advance();
+        return !is_hurried();
+      });
+      if (!artifact.has_digests()) continue;
       append({artifact_record(settings_, artifact, artifacts_.folder_of(artifact), all)});
     }
   }

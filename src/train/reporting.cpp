@@ -23,9 +23,7 @@ fs::path artifact_folder(const RunDescription& run) {
 }
 
 fs::path tensorboard_folder(const ReportOptions& options, const RunDescription& run) {
-  if (options.logging_dir.empty()) return run.folder / "runs" / run.id;
-  const fs::path folder = options.logging_dir;
-  return options.group.empty() ? folder : folder / run.folder.filename();
+  return options.logging_dir.empty() ? run.folder / "runs" / run.id : fs::path(options.logging_dir);
 }
 
 template <class Work>
@@ -223,7 +221,10 @@ void Reporting::end(RunEnding ending, bool may_upload) {
   if (sinks_.empty()) return;
   ending.step = step_;
   ending.phase_seconds = phase_seconds_;
-  for (BackgroundSink& sink : sinks_) sink.finish(ending);
+  for (BackgroundSink& sink : sinks_) {
+    if (!may_upload) sink.hurry();
+    sink.finish(ending);
+  }
   bool last_is_complete = false;
   for (BackgroundSink& sink : sinks_) {
     const WaitingUnderDeadline waiting("the reports to be written", patience_seconds);

@@ -148,6 +148,22 @@ TEST(WandbVariables, WhatCannotBeUsedIsNamedAndTheDefaultTaken) {
                                 HasSubstr("WANDB_LOG_MODEL")));
 }
 
+TEST(WandbArtifacts, AStopDoesNotWaitForALargeOneToBeReadAndTheResumeLogsIt) {
+  const ScratchFolder folder;
+  const ArtifactStore store(folder / "kept");
+  store.keep({.step = 7}, {folder.write("model.h5", std::string(5 << 20, 'w'))});
+  const WandbSettings settings{.folder = folder / "wandb", .id = "a", .own_id = "a"};
+  const auto run_file_after = [&](bool is_stopping) {
+    const std::unique_ptr<Sink> sink = make_wandb_sink(settings, {}, store);
+    if (is_stopping) sink->hurry();
+    sink->rewrite({});
+    sink->finish({}, {});
+    return read_file(make_wandb_run_folder(settings));
+  };
+  EXPECT_THAT(run_file_after(true), Not(HasSubstr("checkpoint_global_step_7")));
+  EXPECT_THAT(run_file_after(false), HasSubstr("checkpoint_global_step_7"));
+}
+
 const std::string hostile = "'><script>x</script>{}&lt;";
 const auto is_inert = AllOf(Not(HasSubstr("<script")), Not(HasSubstr("'>")), Not(HasSubstr("&lt;")),
                             Not(HasSubstr("\xFF")),
@@ -223,6 +239,17 @@ TEST_F(RunReport, AMatrixThatIsDamagedOrHugeStillGivesAPage) {
   EXPECT_THAT(page(all), HasSubstr("<th>cat taken for dog</th><td>3 (75% of its class)"));
 }
 
+TEST(SweepReport, AFewNumbersThatRepeatAreLabelledInTheOrderOfTheirSize) {
+  const ScratchFolder folder;
+  SweepPage sweep{.metric = "eval_loss"};
+  for (const char* size : {"128", "8", "16", "8"})
+    sweep.trials.push_back({.name = "trial", .parameters = {{"batch_size", size}}, .score = 0.5});
+  write_sweep_report(folder.path(), sweep);
+  EXPECT_THAT(read_file(folder / "report.html"),
+              ::testing::ContainsRegex(
+                  ">8</text><line[^>]*><text[^>]*>16</text><line[^>]*><text[^>]*>128<"));
+}
+
 TEST(SweepReport, RanksTheTrialsGathersTheirMetricsAndKeepsTextAsText) {
   const ScratchFolder folder;
   folder.write("fair/metrics.jsonl", metrics_line(at_step(7, {{"eval_f1", 0.5}})));
@@ -243,7 +270,7 @@ TEST(SweepReport, RanksTheTrialsGathersTheirMetricsAndKeepsTextAsText) {
        .best_command = hostile});
   const std::string text = read_file(folder / "report.html");
   EXPECT_THAT(text, AllOf(is_inert, HasSubstr("href=\"./javascript%3Ax/report.html\""),
-                          HasSubstr("rate (log scale)"), HasSubstr("fair, step 7: 0.5")));
+                          HasSubstr("rate (log scale)"), HasSubstr("fair, epoch 0.5: 0.5")));
   EXPECT_LT(text.find("javascript:x</a>"), text.find(">fair</td>"));
   EXPECT_LT(text.find(">fair</td>"), text.find(">lost</td>"));
   EXPECT_THAT(read_file(folder / "metrics.jsonl"),

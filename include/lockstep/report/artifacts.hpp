@@ -22,10 +22,11 @@ struct Artifact {
   std::vector<Member> members;
 
   std::string label() const;  // checkpoint-8, final-16
+  bool has_digests() const;
 };
 
-// For each artifact, a folder of its files and a JSON file that lists them. The uploader deletes
-// the files, and the list stays as the sign that they were sent.
+// For each artifact, a folder of its files and a JSON file that lists them. Once they are uploaded
+// the files may go, and the list stays as the sign that they were sent.
 class ArtifactStore {
  public:
   explicit ArtifactStore(const fs::path& folder) : folder_(fs::absolute(folder)) {}
@@ -34,11 +35,13 @@ class ArtifactStore {
   // if the artifact has been kept before.
   void keep(Artifact artifact, const std::vector<fs::path>& files) const;
   void forget_after(int64_t step) const;
+  void release(const Artifact& artifact) const { fs::remove_all(folder_of(artifact)); }
   // Oldest first.
   std::vector<Artifact> waiting() const;
-  // Reads the files, once in their life. `advance` is called for each piece.
-  void add_digests(Artifact& artifact, const std::function<void()>& advance) const;
+  // Reads the files, once in their life. Gives up if `goes_on`, asked between pieces, says no.
+  void add_digests(Artifact& artifact, const std::function<bool()>& goes_on) const;
 
+  const fs::path& folder() const { return folder_; }
   fs::path folder_of(const Artifact& artifact) const { return folder_ / artifact.label(); }
 
  private:

@@ -27,8 +27,13 @@ class Sink {
   void advance() { ++advances_; }
   int64_t advances() const { return advances_; }
 
+  // The job must end soon, so long work is left to the run that resumes it.
+  void hurry() { is_hurried_ = true; }
+  bool is_hurried() const { return is_hurried_; }
+
  private:
   std::atomic<int64_t> advances_ = 0;
+  std::atomic<bool> is_hurried_ = false;
 };
 
 // Runs a sink on a thread of its own. One that fails is left alone until the end of the run, and is
@@ -44,11 +49,12 @@ class BackgroundSink {
   // These never wait for the sink.
   void add(const Observation& observation);
   void announce_artifact();
+  void hurry();
   void finish(const RunEnding& ending);
   void print_warnings(Log& log);
 
-  // After finish(). Gives up once the sink has not advanced for `patience` seconds, and says
-  // whether its files are complete.
+  // After finish(). Gives up once the sink has not advanced for `patience` seconds since then,
+  // and says whether its files are complete.
   bool wait(Log& log, double patience);
 
  private:

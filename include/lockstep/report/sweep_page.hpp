@@ -34,8 +34,4 @@ struct SweepPage {
 // cannot write, which should only be warned of.
 void write_sweep_report(const fs::path& folder, const SweepPage& sweep);
 
-// Whether this entry of a run's output folder is a report: metrics.jsonl, report.html, runs or
-// wandb. These stay when a trial's weights are removed, since they may not have been uploaded.
-bool is_report(const fs::path& entry);
-
 }  // namespace lockstep

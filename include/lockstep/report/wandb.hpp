@@ -16,6 +16,7 @@ struct WandbSettings {
   LogModel log_model = LogModel::no;
   fs::path folder;  // Named wandb; it holds a folder for each run.
   std::string id;
+  std::string own_id;  // Lockstep's. Under WANDB_RUN_ID, several runs may have one `id`.
   std::string name;
   std::string project;
   std::string entity;
@@ -33,9 +34,9 @@ using VariableLookup = std::function<std::string(const char*)>;
 WandbSettings read_wandb_settings(const VariableLookup& variable, const ReportOptions& options,
                                   const RunDescription& run, Log& log);
 
-// The run's .wandb file: the one that an earlier start wrote, or else one in a new folder.
-fs::path wandb_run_file(const WandbSettings& settings);
-// The client makes this file once it has sent the run.
+// Gives the run's .wandb file: the one that an earlier start wrote, or else one in a new folder.
+fs::path make_wandb_run_folder(const WandbSettings& settings);
+// The client makes this file once it has been through the run, even if parts were refused.
 inline fs::path wandb_synced_mark(fs::path run_file) { return run_file += ".synced"; }
 
 std::unique_ptr<Sink> make_wandb_sink(WandbSettings settings, RunDescription run,
