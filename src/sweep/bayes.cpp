@@ -15,7 +15,7 @@ constexpr size_t most_observations = 150;  // The fit's time grows with the cube
 constexpr int candidates_anywhere = 300;
 constexpr int candidates_near_the_best = 200;
 
-struct Observation {
+struct CostedPoint {
   const SweepPoint* point;
   double cost;
 };
@@ -28,12 +28,12 @@ double imputed_cost(const Trial& trial, Impute way, const SweepMetric& metric, d
 }
 
 // Best first. Past the limit, the best and the newest are kept.
-std::vector<Observation> observations_of(std::span<const Trial> trials, const SweepMetric& metric) {
+std::vector<CostedPoint> observations_of(std::span<const Trial> trials, const SweepMetric& metric) {
   std::optional<double> worst;
   for (const Trial& trial : trials) {
     if (trial.score) worst = std::max(worst.value_or(-HUGE_VAL), metric.cost(*trial.score));
   }
-  std::vector<Observation> seen;
+  std::vector<CostedPoint> seen;
   if (!worst) return seen;
   for (const Trial& trial : trials) {
     const std::optional<Impute> way =
@@ -42,11 +42,11 @@ std::vector<Observation> observations_of(std::span<const Trial> trials, const Sw
     seen.push_back({&trial.point, trial.score ? metric.cost(*trial.score)
                                               : imputed_cost(trial, *way, metric, *worst)});
   }
-  const auto by_cost = [](const Observation& one) { return std::pair(one.cost, one.point); };
+  const auto by_cost = [](const CostedPoint& one) { return std::pair(one.cost, one.point); };
   std::ranges::sort(seen, {}, by_cost);
   if (seen.size() > most_observations) {
     std::ranges::sort(std::span(seen).subspan(most_observations / 2), std::greater(),
-                      &Observation::point);
+                      &CostedPoint::point);
     seen.resize(most_observations);
     std::ranges::sort(seen, {}, by_cost);
   }
@@ -55,13 +55,13 @@ std::vector<Observation> observations_of(std::span<const Trial> trials, const Sw
 
 // With mean 0 and variance 1. The logarithm keeps one very bad trial from making all others look
 // alike. Empty if all are alike.
-std::vector<double> standardized_costs(std::span<const Observation> seen) {
+std::vector<double> standardized_costs(std::span<const CostedPoint> seen) {
   const double best = seen.front().cost;
   double spread = seen[seen.size() / 2].cost - best;
   if (spread == 0) spread = seen.back().cost - best;
   if (spread == 0) return {};
   std::vector<double> costs;
-  for (const Observation& one : seen) costs.push_back(std::log1p((one.cost - best) / spread));
+  for (const CostedPoint& one : seen) costs.push_back(std::log1p((one.cost - best) / spread));
   const auto count = static_cast<double>(costs.size());
   const double mean = std::accumulate(costs.begin(), costs.end(), 0.0) / count;
   for (double& cost : costs) cost -= mean;
@@ -108,14 +108,14 @@ std::vector<SweepPoint> promising_points(const SweepFile& file, std::span<const 
     return position;
   };
 
-  const std::vector<Observation> seen = observations_of(trials, file.metric);
+  const std::vector<CostedPoint> seen = observations_of(trials, file.metric);
   if (seen.size() < std::clamp<size_t>(axes.size() + 1, 3, 10)) return {};
   std::vector<double> costs = standardized_costs(seen);
   if (costs.empty()) return {};
   double best = costs.front();
   std::vector<GaussianProcess::Position> positions;
   positions.reserve(seen.size());
-  for (const Observation& one : seen) positions.push_back(position_of(*one.point));
+  for (const CostedPoint& one : seen) positions.push_back(position_of(*one.point));
   GaussianProcess model(std::move(ordered), std::move(positions), std::move(costs));
   // A running trial is taken to score as predicted, so that the next one looks elsewhere.
   for (const Trial& trial : trials) {

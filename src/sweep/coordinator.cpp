@@ -14,15 +14,17 @@
 namespace lockstep {
 namespace {
 
-// With a full disk, say, the sweep would otherwise use up all its trials.
+// With a broken GPU, say, the sweep would otherwise use up all its trials.
 constexpr int most_failures_in_a_row = 5;
 constexpr double seconds_between_reports = 30;
 constexpr double seconds_between_looks = 0.5;
+// The page takes longer with every trial, and groups wait while it is written.
+constexpr double most_share_for_pages = 0.05;
 
 }  // namespace
 
 Coordinator::Coordinator(const SweepPlan& plan, const Rehearsal& rehearsal, Log& log)
-    : plan_(plan), log_(log), lock_(plan.folder) {
+    : plan_(plan), log_(log), lock_(plan.folder), allocation_end_(allocation_end()) {
   if (const auto& warning = lock_.warning()) log.warn("{}", *warning);
   remove_tree(plan.folder / stopped_file_name);
   // --overwrite_output_dir must not undo what this job did before it was requeued.
@@ -55,6 +57,13 @@ void Coordinator::resume(const Rehearsal& rehearsal, bool overwrites) {
   }
   ledger_ = std::move(saved);
   for (Trial& trial : ledger_.trials) {
+    const auto is_set = [&](const SweepParameter& one) { return trial.values.contains(one.name); };
+    if (trial.values.size() != plan_.file.parameters.size() ||
+        !std::ranges::all_of(plan_.file.parameters, is_set)) {
+      throw InputError("{}: the sweep cannot be resumed: {} has other parameters", file.string(),
+                       trial.name);
+    }
+    if (trial.state == TrialState::failed) retried_.insert(trial.name);
     if (trial.is_pending() || trial.state == TrialState::failed) {
       trial.state = TrialState::interrupted;
     }
@@ -66,13 +75,13 @@ void Coordinator::resume(const Rehearsal& rehearsal, bool overwrites) {
 
 std::optional<Trial> Coordinator::next(int first_rank) {
   look_for_stop_file();
-  if (fatal_ || stop_is_requested()) return std::nullopt;
+  if (fatal_ || stop_is_requested() || is_out_of_time()) return std::nullopt;
   Trial* const trial = next_trial();
   if (trial == nullptr) return std::nullopt;
   const bool resumes = trial->state == TrialState::interrupted;
   trial->state = TrialState::running;
   trial->note.clear();
-  trial->weights_removed = false;
+  trial->weights_removed = trial->failed_by_its_values = false;
   save();
   const int last_rank = first_rank + plan_.options.ranks_per_trial - 1;
   log_.info("{} {} on {}: {}", trial->name, resumes ? "resumes" : "starts",
@@ -149,16 +158,49 @@ void Coordinator::record(const Trial& trial) {
             trial.score ? fmt::format(" with {} {:.6g}", plan_.file.metric.name, *trial.score) : "",
             trial.note.empty() ? "" : ": " + trial.note);
   since_last_line_ = {};
+  has_ended_a_trial_ = true;
   if (trial.state == TrialState::interrupted && !stop_is_requested()) {
-    stop_reason_ = trial.name + " had to stop";
-    request_stop();
+    constexpr std::string_view lead = "because ";
+    const size_t cause = trial.note.find(lead);
+    stop(fmt::format("{} had to stop: {}", trial.name,
+                     trial.note.substr(cause == std::string::npos ? 0 : cause + lead.size())));
   }
-  failures_in_a_row_ = trial.state == TrialState::failed ? failures_in_a_row_ + 1 : 0;
-  if (failures_in_a_row_ == most_failures_in_a_row) {
+  count_failures(trial);
+  save();
+}
+
+// A retry does not count, or the same few trials could end every start before it gets further.
+void Coordinator::count_failures(const Trial& trial) {
+  if (trial.state != TrialState::failed) {
+    failures_in_a_row_ = 0;
+  } else if (!trial.failed_by_its_values && !retried_.contains(trial.name) &&
+             ++failures_in_a_row_ == most_failures_in_a_row) {
     give_up(RunError("{} trials in a row failed, the last because: {}", most_failures_in_a_row,
                      trial.note));
   }
-  save();
+}
+
+void Coordinator::stop(std::string reason) {
+  if (stop_reason_.empty()) stop_reason_ = std::move(reason);
+  request_stop();
+}
+
+// A running trial watches the time itself, but only once it has taken a step. Some trial always
+// runs, or a job could be requeued for ever.
+bool Coordinator::is_out_of_time() {
+  if (!has_ended_a_trial_) return false;
+  const StopOptions& limits = plan_.flags.example().stop;
+  const auto in_words = [&]() -> std::string {
+    if (limits.max_time > 0 && plan_.clock.seconds() + plan_.start_up_seconds >= limits.max_time) {
+      return "--max_time is nearly used up";
+    }
+    if (!allocation_end_) return "";
+    const std::chrono::duration<double> left = *allocation_end_ - std::chrono::system_clock::now();
+    if (left.count() > plan_.start_up_seconds + limits.margin) return "";
+    return fmt::format("the allocation ends in {:.0f} s", left.count());
+  };
+  if (stop_reason_.empty()) stop_reason_ = in_words();
+  return !stop_reason_.empty();
 }
 
 bool Coordinator::should_stop() {
@@ -171,9 +213,8 @@ void Coordinator::look_for_stop_file() {
   const fs::path file = plan_.folder / stop_file_name;
   std::error_code ignored;
   if (stop_is_requested() || !fs::exists(file, ignored)) return;
-  stop_reason_ = file.string() + " was found";
   fs::rename(file, plan_.folder / stopped_file_name, ignored);
-  request_stop();
+  stop(file.string() + " was found");
 }
 
 void Coordinator::give_up(const Error& error) {
@@ -181,7 +222,12 @@ void Coordinator::give_up(const Error& error) {
 }
 
 void Coordinator::conclude() {
-  if (!fatal_) save();
+  next_page_due_ = 0;
+  try {
+    save();
+  } catch (const Error& error) {
+    give_up(error);
+  }
   const std::vector<Trial>& trials = ledger_.trials;
   if (has_reached_target()) {
     log_.info("a trial has reached the target of {}", *plan_.file.metric.target);
@@ -191,10 +237,12 @@ void Coordinator::conclude() {
   print_ranking(log_, plan_, trials);
   if (fatal_) throw Error(*fatal_);
   if (std::ranges::any_of(trials, &Trial::is_pending) || fresh_point()) {
-    throw stopped("the sweep", stop_reason_, plan_.flags.example());
+    throw stopped("the sweep", stop_reason_.empty() ? "rank 0 got a signal" : stop_reason_,
+                  plan_.flags.example());
   }
   if (std::ranges::none_of(trials, [](const Trial& trial) { return trial.score.has_value(); })) {
-    throw RunError("no trial has a score");
+    throw RunError("no trial has a score{}",
+                   trials.empty() ? "" : "; the last gave: " + trials.back().note);
   }
 }
 
@@ -208,7 +256,18 @@ void Coordinator::save() {
   if (remove_surplus_weights(plan_, ledger_.trials, log_)) {
     write_ledger(plan_.folder / ledger_file_name, ledger_);
   }
-  write_ranking(plan_, ledger_.trials, log_);
+  write_ranking(plan_, ledger_.trials);
+  if (plan_.clock.seconds() >= next_page_due_) write_page();
+}
+
+void Coordinator::write_page() {
+  const Stopwatch clock;
+  try {
+    write_ranking_page(plan_, ledger_.trials);
+  } catch (const std::exception& error) {
+    log_.warn("the sweep's report is out of date: {}", error.what());
+  }
+  next_page_due_ = plan_.clock.seconds() + (clock.seconds() / most_share_for_pages);
 }
 
 }  // namespace lockstep

@@ -35,8 +35,9 @@ std::optional<Trial> CoordinatorLink::next(const Communicator& group) {
 std::string CoordinatorLink::judge(const std::string& name, size_t first,
                                    std::span<const double> reports) {
   const Waiting waiting("the sweep's verdict");
-  return service_.ask(message_of(
-      {{"judge", name}, {"first", first}, {"reports", std::vector(reports.begin(), reports.end())}}));
+  return service_.ask(message_of({{"judge", name},
+                                  {"first", first},
+                                  {"reports", std::vector(reports.begin(), reports.end())}}));
 }
 
 void CoordinatorLink::record(const Trial& trial) {
@@ -55,7 +56,9 @@ std::string CoordinatorLink::answer(const std::string& question) const {
   try {
     const Json asked = Json::parse(question);
     if (asked.contains("stop")) {
-      if (asked.at("stop").get<bool>()) request_stop();
+      if (asked.at("stop").get<bool>()) {
+        coordinator_->stop(fmt::format("rank {} got a signal", asked.at("rank").get<int>()));
+      }
       return coordinator_->should_stop() ? "stop" : "";
     }
     if (asked.contains("next")) {
@@ -76,7 +79,8 @@ std::string CoordinatorLink::answer(const std::string& question) const {
 void CoordinatorLink::relay_stops(const std::stop_token& abandoned) {
   try {
     while (!is_closing_ && !abandoned.stop_requested()) {
-      if (!service_.ask(message_of({{"stop", stop_is_requested()}}), abandoned).empty()) {
+      const Json question{{"stop", stop_is_requested()}, {"rank", world_.rank()}};
+      if (!service_.ask(message_of(question), abandoned).empty()) {
         request_stop();
         return;
       }

@@ -1,5 +1,7 @@
 #include "ledger.hpp"
 
+#include <algorithm>
+
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/json.hpp"
 
@@ -15,14 +17,27 @@ TrialState state_named(const std::string& name) {
   throw InputError("a trial cannot be \"{}\"", name);
 }
 
+// Weights are removed by its name.
+bool is_sound(const Trial& trial) {
+  return trial.name.starts_with("trial-") && trial.name.find('/') == std::string::npos &&
+         trial.point.size() == trial.values.size() &&
+         std::ranges::all_of(trial.point, [](double share) { return share >= 0 && share <= 1; }) &&
+         std::ranges::all_of(trial.values, [](auto& entry) { return Json::accept(entry.second); });
+}
+
 }  // namespace
 
 Json trial_to_json(const Trial& trial) {
-  return {{"name", trial.name},       {"state", name_of(trial.state)},
-          {"point", trial.point},     {"values", trial.values},
-          {"reports", trial.reports}, {"score", trial.score ? Json(*trial.score) : Json()},
-          {"seconds", trial.seconds}, {"note", trial.note},
-          {"weights_removed", trial.weights_removed}};
+  return {{"name", trial.name},
+          {"state", name_of(trial.state)},
+          {"point", trial.point},
+          {"values", trial.values},
+          {"reports", trial.reports},
+          {"score", trial.score ? Json(*trial.score) : Json()},
+          {"seconds", trial.seconds},
+          {"note", trial.note},
+          {"weights_removed", trial.weights_removed},
+          {"failed_by_its_values", trial.failed_by_its_values}};
 }
 
 Trial trial_from_json(const Json& object) {
@@ -35,7 +50,8 @@ Trial trial_from_json(const Json& object) {
           .score = score.is_null() ? std::nullopt : std::optional(score.get<double>()),
           .seconds = object.at("seconds"),
           .note = object.at("note"),
-          .weights_removed = object.at("weights_removed")};
+          .weights_removed = object.at("weights_removed"),
+          .failed_by_its_values = object.at("failed_by_its_values")};
 }
 
 Ledger read_ledger(const fs::path& file) {
@@ -44,12 +60,11 @@ Ledger read_ledger(const fs::path& file) {
     if (saved.at("format_version") > ledger_format_version) {
       throw InputError("it was written by a newer Lockstep");
     }
-    Ledger ledger{.settings = saved.at("settings").get<decltype(Ledger::settings)>(), .job_id = saved.at("job_id")};
+    Ledger ledger{.settings = saved.at("settings").get<decltype(Ledger::settings)>(),
+                  .job_id = saved.at("job_id")};
     for (const Json& entry : saved.at("trials")) {
       const Trial& trial = ledger.trials.emplace_back(trial_from_json(entry));
-      // Weights are removed by this name.
-      if (!trial.name.starts_with("trial-") || trial.name.find('/') != std::string::npos ||
-          trial.point.size() != trial.values.size()) {
+      if (!is_sound(trial) || std::ranges::count(ledger.trials, trial.name, &Trial::name) > 1) {
         throw InputError("the entry of \"{}\" is damaged", trial.name);
       }
     }
@@ -62,9 +77,10 @@ Ledger read_ledger(const fs::path& file) {
 void write_ledger(const fs::path& file, const Ledger& ledger) {
   Json trials = Json::array();
   for (const Trial& trial : ledger.trials) trials.push_back(trial_to_json(trial));
-  write_json(
-      file,
-      {{"format_version", ledger_format_version}, {"job_id", ledger.job_id}, {"settings", ledger.settings}, {"trials", trials}});
+  write_json(file, {{"format_version", ledger_format_version},
+                    {"job_id", ledger.job_id},
+                    {"settings", ledger.settings},
+                    {"trials", trials}});
 }
 
 }  // namespace lockstep

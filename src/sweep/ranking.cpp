@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "lockstep/base/environment.hpp"
 #include "lockstep/base/json.hpp"
+#include "lockstep/base/shell_word.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/report/sweep_page.hpp"
+#include "lockstep/report/wandb.hpp"
 
 namespace lockstep {
 namespace {
@@ -36,6 +39,19 @@ void print_table(Log& log, const std::vector<TableRow>& rows) {
   }
 }
 
+void print_upload_command(Log& log, const SweepPlan& plan) {
+  const ReportOptions& options = plan.flags.example().report;
+  if (!options.wandb) return;
+  Log silent;  // Each trial has warned already.
+  const RunDescription any_trial{.folder = plan.folder / "trial"};
+  const WandbSettings settings = read_wandb_settings(environment_text, options, any_trial, silent);
+  if (settings.mode != WandbSettings::Mode::offline) return;
+  log.info("wandb: to upload the trials: wandb sync {}/offline-run-*",
+           settings.folder.parent_path() == any_trial.folder
+               ? shell_word(plan.folder) + "/trial-*/wandb"
+               : shell_word(settings.folder));
+}
+
 }  // namespace
 
 std::string values_text(const JsonValues& values) {
@@ -63,13 +79,21 @@ void print_ranking(Log& log, const SweepPlan& plan, std::span<const Trial> trial
   log.line("***** sweep ranking *****");
   print_table(log, rows);
   log.info("{} and report.html beside it have this too", (plan.folder / "ranking.json").string());
+  if (const auto failed = std::ranges::count(trials, TrialState::failed, &Trial::state)) {
+    log.warn("{} failed; the sweep's command tries again", counted(failed, "trial"));
+  }
+  print_upload_command(log, plan);
   if (const std::string command = winners_command(plan, order); !command.empty()) {
-    log.info("the best model is in {}; this command repeats it:\n{}",
-             (plan.folder / order.front()->name).string(), command);
+    const Trial& best = *order.front();
+    log.info(
+        "the best model is in {}; this command repeats it{}:\n{}",
+        (plan.folder / best.name).string(),
+        best.state == TrialState::stopped_early ? ", and goes on where Hyperband ended it" : "",
+        command);
   }
 }
 
-void write_ranking(const SweepPlan& plan, std::span<const Trial> trials, Log& log) {
+void write_ranking(const SweepPlan& plan, std::span<const Trial> trials) {
   const SweepMetric& metric = plan.file.metric;
   const std::vector<const Trial*> order = ranked(trials, metric);
   const std::string command = winners_command(plan, order);
@@ -92,21 +116,20 @@ void write_ranking(const SweepPlan& plan, std::span<const Trial> trials, Log& lo
               {"best_trial", command.empty() ? Json() : Json(order.front()->name)},
               {"best_command", command.empty() ? Json() : Json(command)},
               {"trials", entries}});
+}
 
+void write_ranking_page(const SweepPlan& plan, std::span<const Trial> trials) {
+  const SweepMetric& metric = plan.file.metric;
   SweepPage page{.title = plan.name,
                  .method = std::string(name_of(plan.file.method)),
                  .metric = metric.name,
                  .greater_is_better = metric.maximize,
-                 .best_command = command};
+                 .best_command = winners_command(plan, ranked(trials, metric))};
   for (const Trial& trial : trials) {
     page.trials.push_back({trial.name, std::string(name_of(trial.state)), trial.note, trial.values,
                            trial.score, trial.seconds});
   }
-  try {
-    write_sweep_report(plan.folder, page);
-  } catch (const Error& error) {
-    log.warn("{}", error.what());
-  }
+  write_sweep_report(plan.folder, page);
 }
 
 }  // namespace lockstep

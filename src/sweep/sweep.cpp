@@ -27,17 +27,21 @@ void run_groups(const RunContext& world, const SweepPlan& plan, Coordinator* coo
   const Communicator ranks = all.ranks.split(all.ranks.rank() / size, all.ranks.rank());
   const std::unique_ptr<Collectives> collectives = all.collectives.among(ranks);
   const int on_node = all.ranks.split_by_node().size();
-  const RunContext group{
-      .worker = {ranks, all.launcher, *collectives, all.side},
-      .log = world.log,
-      .phase = world.phase,
-      .hardware = fmt::format("{} of {}", size, world.hardware),
-      .neighbours = on_node - ranks.split_by_node().size()};
+  const RunContext group{.worker = {ranks, all.launcher, *collectives, all.side},
+                         .log = world.log,
+                         .phase = world.phase,
+                         .hardware = fmt::format("{} of {}", size, world.hardware),
+                         .neighbours = on_node - ranks.split_by_node().size()};
 
   CoordinatorLink link(all.ranks, coordinator);
-  while (std::optional<Trial> trial = link.next(ranks)) {
-    run_trial(group, plan, link, *trial);
-    if (ranks.is_root()) link.record(*trial);
+  try {
+    while (std::optional<Trial> trial = link.next(ranks)) {
+      run_trial(group, plan, link, *trial);
+      if (ranks.is_root()) link.record(*trial);
+    }
+  } catch (const AgreedError& error) {
+    // Only this group knows of it, so it must abort the job.
+    throw Error(error.exit_code(), error.what());
   }
   link.close();
 }

@@ -24,7 +24,8 @@ std::string logged_name(const std::string& written) {
   for (const std::string_view prefix : {"eval_", "val_", "valid_", "validation_"}) {
     if (lower.starts_with(prefix)) name = lower.substr(prefix.size());
   }
-  return "eval_" + (name == "acc" ? "accuracy" : name);
+  if (name == "acc") return "eval_accuracy";
+  return "eval_" + (name == "ppl" ? "perplexity" : name);
 }
 
 SweepMetric read_metric(const SweepSection& section, std::vector<std::string>& notes) {
@@ -32,7 +33,7 @@ SweepMetric read_metric(const SweepSection& section, std::vector<std::string>& n
   SweepMetric metric{.written = section.text("name")};
   metric.name = logged_name(metric.written);
   metric.maximize = section.has("goal") && section.choice("goal", {"minimize", "maximize"}) == 1;
-  if (!section.has("goal") && !metric.name.ends_with("loss")) {
+  if (!section.has("goal") && !metric.name.ends_with("loss") && metric.name != "eval_perplexity") {
     notes.push_back(fmt::format("the metric has no goal, so the lowest {} wins", metric.written));
   }
   if (section.has("target")) metric.target = section.number("target");
@@ -93,8 +94,10 @@ SweepFile read_sweep_file(const std::string& path) {
   std::vector<std::string> unused = for_agents;
   std::erase_if(unused, [&](const std::string& key) { return !top.has(key); });
   if (!unused.empty()) {
-    file.notes.push_back("no effect here, as each trial is `lockstep train` with this command's "
-                         "flags: the sweep file's " + join(unused));
+    file.notes.push_back(
+        "no effect here, as each trial is `lockstep train` with this command's "
+        "flags: the sweep file's " +
+        join(unused));
   }
   return file;
 }

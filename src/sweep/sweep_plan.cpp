@@ -26,7 +26,8 @@ void settle_metric(SweepFile& file, const TrainOptions& example) {
   if (file.hyperband &&
       (is_evaluated ? example.evaluation : example.logging).strategy == Strategy::no) {
     throw InputError("{}: Hyperband follows {} during training, which needs --{} steps or epoch",
-                     file.path, metric.written, is_evaluated ? "eval_strategy" : "logging_strategy");
+                     file.path, metric.written,
+                     is_evaluated ? "eval_strategy" : "logging_strategy");
   }
 }
 
@@ -36,7 +37,7 @@ std::string identity_of(const SweepParameter& parameter) {
                        parameter.probabilities.empty() ? "" : " with probabilities ",
                        fmt::join(parameter.probabilities, ", "));
   }
-  const auto rounded = [&](double quantile) { 
+  const auto rounded = [&](double quantile) {
     return std::strtod(parameter.value_at(quantile).c_str(), nullptr);
   };
   return fmt::format("{:.6g} to {:.6g} around {:.6g}", rounded(1e-9), rounded(1 - 1e-9),
@@ -71,6 +72,7 @@ Rehearsal SweepPlan::rehearse_trial(const RunContext& context) {
     example.best.metric = wanted;
   }
   Rehearsal rehearsal;
+  const Stopwatch start_up;
   try {
     rehearsal = rehearse(context, example);
   } catch (const AgreedError& error) {
@@ -80,6 +82,7 @@ Rehearsal SweepPlan::rehearse_trial(const RunContext& context) {
     throw AgreedError(exit_bad_input, fmt::format("{}: metric {}{}", file.path, metric.written,
                                                   message.substr(flag.size())));
   }
+  start_up_seconds = start_up.seconds();
   if (metric.name != "loss") metric.name = rehearsal.best_metric;
   context.worker.ranks.agree([&] { flags.require_effect_in(rehearsal.task); });
 

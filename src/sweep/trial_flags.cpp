@@ -9,6 +9,7 @@
 #include "lockstep/base/shell_word.hpp"
 #include "lockstep/base/user_words.hpp"
 #include "lockstep/base/wording.hpp"
+#include "lockstep/config/opennmt_options.hpp"
 #include "lockstep/sweep/search.hpp"
 
 namespace lockstep {
@@ -24,9 +25,10 @@ bool takes_keys(std::string_view option) {
 // They set up the process, or say where the sweep is.
 bool belongs_to_the_sweep(const TrainFlagNames& names, const std::string& option) {
   std::vector<std::string> fixed = names.secrets();
-  fixed.insert(fixed.end(), {"output_dir", "overwrite_output_dir", "resume_from_checkpoint",
-                             "do_train", "device", "use_cpu", "tf32", "threads", "max_time",
-                             "stall_timeout", "world_size", "gpu_ranks"});
+  fixed.insert(fixed.end(),
+               {"output_dir", "overwrite_output_dir", "resume_from_checkpoint", "do_train",
+                "device", "use_cpu", "tf32", "threads", "max_time", "stop_margin", "stall_timeout",
+                "run_name", "logging_dir", "log_file", "world_size", "gpu_ranks"});
   return std::ranges::any_of(fixed, [&](auto& name) { return names.option_named(name) == option; });
 }
 
@@ -49,9 +51,14 @@ std::vector<double> quantiles_to_try(const SweepParameter& parameter) {
   return quantiles;
 }
 
-std::string note_of_no_effect(const TrainOptions& options, const std::string& option) {
+// A note is about one flag, or ends with a list of them.
+std::string note_of_no_effect(const TrainOptions& options, const std::string& flag) {
   for (const std::string& note : options.notes) {
-    if (note.starts_with(fmt::format("--{} has no effect", option))) return note;
+    if (note.starts_with(flag + " has no effect")) return note;
+    if (note.starts_with("no effect here") &&
+        (note + ",").find(flag.substr(1) + ",", note.rfind(": ")) != std::string::npos) {
+      return "it has " + note.substr(0, note.rfind(": "));
+    }
   }
   return "";
 }
@@ -59,7 +66,10 @@ std::string note_of_no_effect(const TrainOptions& options, const std::string& op
 }  // namespace
 
 TrialFlags::TrialFlags(const SweepFile& file, const SweepOptions& options)
-    : file_(file), ranks_(options.ranks_per_trial), fixed_words_(options.train_arguments), names_(fixed_words_) {
+    : file_(file),
+      ranks_(options.ranks_per_trial),
+      fixed_words_(options.train_arguments),
+      names_(fixed_words_) {
   find_targets();
   for (const auto& [name, target] : targets_) {
     if (target.option == "config_overrides" && !target.key.empty()) continue;
@@ -68,13 +78,23 @@ TrialFlags::TrialFlags(const SweepFile& file, const SweepOptions& options)
     notes_.push_back(fmt::format("the sweep's {} overrides --{}", name, target.option));
     fixed_words_ = std::move(rest);
   }
-  try_values();
-  if (!example_.do_train) throw InputError("a sweep needs --do_train");
-  if (!example_.output.resume_from_checkpoint.empty()) {
-    throw InputError(
-        "--resume_from_checkpoint: a sweep resumes by itself, and trials start from "
-        "--model_name_or_path");
+  if (names_.without(fixed_words_, {"do_train"}).size() == fixed_words_.size()) {
+    fixed_words_.emplace_back("--do_train");
   }
+  try_values();
+  if (!example_.do_train) throw InputError("--do_train is off, and a sweep's trials must train");
+  if (example_.opennmt && !example_.opennmt->log_file.empty()) {
+    notes_.emplace_back("-log_file has no effect here: each trial has its own log");
+  }
+  if (example_.output.resume_from_checkpoint.empty()) return;
+  if (example_.opennmt && !example_.opennmt->train_from.empty()) {
+    throw InputError(
+        "-train_from would go on with that run, and a trial is a run of its own; add -reset_optim "
+        "all, or states");
+  }
+  throw InputError(
+      "--resume_from_checkpoint: a sweep resumes by itself, and trials start from "
+      "--model_name_or_path");
 }
 
 void TrialFlags::find_targets() {
@@ -85,11 +105,11 @@ void TrialFlags::find_targets() {
     const std::optional<std::string> option = names_.option_named(name.substr(0, dot));
     if (!option || (dot != std::string::npos && !takes_keys(*option))) {
       const std::string hint = names_.hint_on(name);
-      strangers.push_back(name_without_value(name) +
-                          (hint.empty() ? "" : " (" + hint + ")"));
+      strangers.push_back(name_without_value(name) + (hint.empty() ? "" : " (" + hint + ")"));
       continue;
     }
-    const Target target{*option, dot == std::string::npos ? "" : name.substr(dot + 1)};
+    const Target target{*option, names_.flag_for(name.substr(0, dot)),
+                        dot == std::string::npos ? "" : name.substr(dot + 1)};
     for (const auto& [other, taken] : targets_) {
       if (taken.option != *option || (!taken.key.empty() && !target.key.empty())) continue;
       throw InputError("{}: the parameters {} and {} both set --{}", file_.path, other, name,
@@ -104,13 +124,18 @@ void TrialFlags::find_targets() {
   if (strangers.empty()) return;
   throw InputError(
       "{}: these parameters are not flags of `lockstep train`: {}. Rename or remove them; a key of "
-      "the model's config.json is written config_overrides.KEY",
+      "the model's config.json, such as its dropout, is written config_overrides.KEY",
       file_.path, join(strangers));
 }
 
 void TrialFlags::try_values() {
   const std::vector<SweepParameter>& parameters = file_.parameters;
   std::set<std::string> effective;
+  std::optional<std::vector<std::string>> common_notes;
+  const auto why_no_effect = [&](const Target& target) {
+    const std::string note = note_of_no_effect(example_, "--" + target.option);
+    return note.empty() ? note_of_no_effect(example_, target.flag) : note;
+  };
   // The first valid trial in which this parameter has this quantile.
   const auto valid_trial = [&](size_t index, double quantile) {
     for (int draw = 0;; ++draw) {
@@ -128,23 +153,35 @@ void TrialFlags::try_values() {
       try {
         example_ = valid_trial(index, quantile);
       } catch (const InputError& error) {
-        const std::string_view message = error.what();
-        const auto is_named = [&](const auto& entry) {
-          return message.find("--" + entry.second.option) != std::string_view::npos;
-        };
-        if (std::ranges::none_of(targets_, is_named)) throw;
-        throw InputError("{}: {}", file_.path, message);
+        if (!is_fault_of_a_parameter(error.what())) throw;
+        throw InputError("{}: {}", file_.path, error.what());
       }
+      if (!common_notes) common_notes = example_.notes;
+      std::erase_if(*common_notes, [&](const std::string& note) {
+        return std::ranges::count(example_.notes, note) == 0;
+      });
       for (const auto& [name, target] : targets_) {
-        if (note_of_no_effect(example_, target.option).empty()) effective.insert(name);
+        if (why_no_effect(target).empty()) effective.insert(name);
       }
     }
   }
   for (const SweepParameter& parameter : parameters) {
     if (parameter.is_constant() || effective.contains(parameter.name)) continue;
     throw InputError("{}: {} would change nothing, since {}", file_.path, parameter.name,
-                     note_of_no_effect(example_, targets_.at(parameter.name).option));
+                     why_no_effect(targets_.at(parameter.name)));
   }
+  if (common_notes) notes_.insert(notes_.end(), common_notes->begin(), common_notes->end());
+}
+
+bool TrialFlags::is_fault_of_a_parameter(std::string_view message) const {
+  try {
+    parse(fixed_words_);
+  } catch (const InputError& error) {
+    if (message == error.what()) return false;
+  }
+  return std::ranges::any_of(targets_, [&](const auto& entry) {
+    return message.find(entry.second.flag.substr(1)) != std::string_view::npos;
+  });
 }
 
 void TrialFlags::require_effect_in(const std::string& task) const {
@@ -174,13 +211,15 @@ std::string TrialFlags::fault_of(const JsonValues& values) const {
 TrainOptions TrialFlags::options_of(const JsonValues& values, const std::string& trial_name) const {
   const OutputOptions& sweep = example_.output;
   std::vector<std::string> words = words_of(values);
-  words.push_back("--output_dir=" + (fs::path(sweep.output_dir) / trial_name).string());
-  words.push_back("--run_name=" + (sweep.run_name.empty() ? "" : sweep.run_name + "-") + trial_name);
+  if (example_.opennmt) words.emplace_back("--log_file=");
+  words.push_back(output_word(fs::path(sweep.output_dir) / trial_name));
+  words.push_back("--run_name=" + (sweep.run_name.empty() ? "" : sweep.run_name + "-") +
+                  trial_name);
   TrainOptions options = parse(words);
   ReportOptions& report = options.report;
   report.parameters = values;
   if (!file_.project.empty()) report.project = file_.project;
-  if (!report.logging_dir.empty()) report.logging_dir = fs::path(report.logging_dir) / trial_name;
+  options.stop.folder = sweep.output_dir;
   return options;
 }
 
@@ -188,7 +227,7 @@ std::string TrialFlags::command_of(const JsonValues& values, const fs::path& out
   std::vector<std::string> left_out = names_.secrets();
   left_out.insert(left_out.end(), {"output_dir", "overwrite_output_dir"});
   std::vector<std::string> words = names_.without(words_of(values), left_out);
-  words.push_back("--output_dir=" + output_dir.string());
+  words.push_back(output_word(output_dir));
   std::string command = ranks_ > 1 ? fmt::format("mpirun -np {} ", ranks_) : "";
   command += shell_word(program_invocation_name) + " train";
   for (const std::string& word : words) command += " " + shell_word(word);
@@ -201,7 +240,7 @@ std::vector<std::string> TrialFlags::words_of(const JsonValues& values) const {
   for (const auto& [name, text] : values) {
     const Target& target = targets_.at(name);
     if (target.key.empty()) {
-      words.push_back(fmt::format("--{}={}", target.option, word_of(Json::parse(text))));
+      words.push_back(target.flag + "=" + word_of(Json::parse(text)));
     } else {
       keyed[target.option][target.key] = Json::parse(text);
     }
@@ -221,6 +260,10 @@ std::vector<std::string> TrialFlags::words_of(const JsonValues& values) const {
   words = names_.without(words, {"config_overrides"});
   words.push_back("--config_overrides=" + pairs);
   return words;
+}
+
+std::string TrialFlags::output_word(const fs::path& folder) const {
+  return (example_.opennmt ? "--save_model=" : "--output_dir=") + folder.string();
 }
 
 TrainOptions TrialFlags::parse(const std::vector<std::string>& words) const {

@@ -69,12 +69,7 @@ class TrialRun final : public RunObserver {
       });
     } catch (const std::exception& error) {
       if (ranks_.size() > 1 && dynamic_cast<const AgreedError*>(&error) == nullptr) throw;
-      log_.info("lockstep: {}", error.what());
-      trial_.note = error.what();
-      trial_.state = tells_of_divergence(trial_.note) ? TrialState::diverged : TrialState::failed;
-      if (exit_code_of(error) != exit_stopped) return;
-      trial_.state = TrialState::interrupted;
-      trial_.note = trial_.note.substr(0, trial_.note.find("; the same command"));
+      take_in(error);
     }
   }
 
@@ -92,6 +87,21 @@ class TrialRun final : public RunObserver {
   }
 
  private:
+  void take_in(const std::exception& error) {
+    const bool lacks_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+    std::string& note = trial_.note;
+    note = lacks_memory ? "out of memory" : error.what();
+    log_.info("lockstep: {}", note);
+    if (exit_code_of(error) == exit_stopped) {
+      trial_.state = TrialState::interrupted;
+      note = note.substr(0, note.find("; the same command"));
+      return;
+    }
+    trial_.state = tells_of_divergence(note) ? TrialState::diverged : TrialState::failed;
+    trial_.failed_by_its_values =
+        exit_code_of(error) == exit_bad_input || note.find("out of memory") != std::string::npos;
+  }
+
   TrainOptions prepare() {
     const std::string resumes = ranks_.agree_on_root([&] {
       make_folders(folder_);
@@ -118,7 +128,8 @@ class TrialRun final : public RunObserver {
     const Metrics results = metrics_from_json(read_json_object(folder_ / "all_results.json"));
     std::optional<double> score = find_metric(results, metric_ == "loss" ? "train_loss" : metric_);
     if (metric_ == "loss" && !trial_.reports.empty()) score = trial_.reports.back();
-    if (!score || !std::isfinite(*score)) throw RunError("the run gave no finite {}", metric_);
+    if (!score) throw RunError("the run gave no {}", metric_);
+    if (!std::isfinite(*score)) throw RunError("{} is not finite: the model has diverged", metric_);
     trial_.score = score;
   }
 

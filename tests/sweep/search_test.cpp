@@ -10,6 +10,7 @@
 #include <set>
 
 #include "lockstep/base/json.hpp"
+#include "lockstep/config/opennmt_options.hpp"
 #include "lockstep/sweep/trial_flags.hpp"
 #include "support/files.hpp"
 
@@ -55,7 +56,8 @@ TEST(SweepFile, EveryDistributionHasWandbsQuantiles) {
   const Json fixture = wandb_fixture();
   for (const Json& known : fixture["distributions"]) {
     SCOPED_TRACE(known["parameter"].dump());
-    const SweepFile file = sweep_of("method: random\nparameters:\n x: " + known["parameter"].dump());
+    const SweepFile file =
+        sweep_of("method: random\nparameters:\n x: " + known["parameter"].dump());
     for (size_t i = 0; i < fixture["quantiles"].size(); ++i) {
       const Json value = Json::parse(file.parameters[0].value_at(fixture["quantiles"][i]));
       const Json& expected = known["values"][i];
@@ -76,8 +78,8 @@ TEST(SweepFile, ScalarsHaveTheTypesThatUsersMean) {
       "  c: {values: [True, no, '5', 5, !!float 5, 1_000, null, [q, v]]}\r\n"
       "  d: {parameters: {e: {value: 1}}}\r\n");
   EXPECT_NEAR(std::stod(file.parameters[1].value_at(5.0 / 7)), 1, 1e-9);
-  EXPECT_THAT(file.parameters[2].values, ElementsAre("true", "\"no\"", "\"5\"", "5", "5.0", "1000",
-                                                     "null", R"(["q","v"])"));
+  EXPECT_THAT(file.parameters[2].values,
+              ElementsAre("true", "\"no\"", "\"5\"", "5", "5.0", "1000", "null", R"(["q","v"])"));
   EXPECT_EQ(file.parameters[3].name, "d.e");
 }
 
@@ -139,8 +141,8 @@ TEST(Search, AGridHasWandbsPointsInWandbsOrder) {
 
 TEST(Search, NoTrialIsRepeatedAndASmallSpaceComesToAnEnd) {
   for (const std::string method : {"random", "bayes"}) {
-    const SweepFile file =
-        sweep_of("{method: " + method + ", parameters: {a: {min: 1, max: 4}, b: {values: [1, 5]}}}");
+    const SweepFile file = sweep_of("{method: " + method +
+                                    ", parameters: {a: {min: 1, max: 4}, b: {values: [1, 5]}}}");
     const auto trials = search(file, 20, 1, [](auto& x) { return x[0] * x[1]; });
     std::set<JsonValues> distinct;
     for (const Trial& trial : trials) distinct.insert(trial.values);
@@ -258,8 +260,7 @@ TEST_F(SweepFlags, ParametersSetTheirOptionsUnderCommonAndNestedNames) {
       "freeze: {value: [a, b]}, config_overrides: {parameters: {hidden_act: {value: relu}}}, "
       "scheduler: {value: polynomial}, lr_scheduler_kwargs.power: {value: 2}",
       {"--config_overrides", "hidden_size=8", "--learning", "1", "--output_dir", "o"});
-  const TrainOptions options =
-      flags.options_of(search(file_, 1, 0).front().values, "trial-007");
+  const TrainOptions options = flags.options_of(search(file_, 1, 0).front().values, "trial-007");
   EXPECT_EQ(options.batches.num_train_epochs, 2);
   EXPECT_EQ(options.batches.per_device_train_batch_size, 5);
   EXPECT_EQ(options.schedule.learning_rate, 1e-3);
@@ -291,12 +292,35 @@ TEST_F(SweepFlags, AParameterThatCannotWorkIsRefusedByName) {
               HasSubstr("it is for causal-lm"));
 }
 
+TEST_F(SweepFlags, OpenNmtsFlagsAreParametersBesideOpenNmtsFlags) {
+  base_ = {"-train_src", "s",        "-train_tgt", "t",         "-save_model",
+           "o",          "-dropout", "0.5",        "-log_file", "l"};
+  const TrialFlags flags =
+      flags_for("dropout: {value: 0.25}, hidden_size: {value: 8}, lr: {value: 2}");
+  const TrainOptions options = flags.options_of(search(file_, 1, 0).front().values, "trial-001");
+  EXPECT_EQ(options.opennmt->model.dropout, 0.25);
+  EXPECT_EQ(options.opennmt->model.hidden_size, 8);
+  EXPECT_EQ(options.opennmt->version, 3);
+  EXPECT_EQ(options.opennmt->log_file, "");
+  EXPECT_EQ(options.schedule.learning_rate, 2);
+  EXPECT_EQ(options.output.output_dir, "o/trial-001");
+  EXPECT_THAT(flags.notes(), ::testing::Contains(HasSubstr("-log_file has no effect")));
+
+  EXPECT_THAT(input_error_of([&] { flags_for("adam_beta1: {values: [0.8, 0.9]}"); }),
+              HasSubstr("the optimizer is not Adam"));
+  const std::string model = source_path("tests/opennmt_jobs/fixtures/model_step_150.pt");
+  EXPECT_THAT(
+      input_error_of([&] { flags_for("layers: {min: 1, max: 2}", {"-train_from", model}); }),
+      HasSubstr("layers would change nothing"));
+}
+
 TEST_F(SweepFlags, ValuesThatOnlyClashTogetherAreKeptApart) {
   const TrialFlags flags = flags_for("bf16: &b {values: [true, false]}, fp16: *b");
   for (int seed = 0; seed < 12; ++seed) {
     const auto point = next_point(file_, {}, RandomKey(seed),
                                   [&](auto& values) { return flags.fault_of(values).empty(); });
-    EXPECT_NE(values_at(file_.parameters, *point), (JsonValues{{"bf16", "true"}, {"fp16", "true"}}));
+    EXPECT_NE(values_at(file_.parameters, *point),
+              (JsonValues{{"bf16", "true"}, {"fp16", "true"}}));
   }
 }
 

@@ -11,6 +11,7 @@
 #include "jobs/job.hpp"
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/json.hpp"
+#include "support/images.hpp"
 
 namespace lockstep::testing {
 namespace {
@@ -64,8 +65,76 @@ class Sweep : public Job {
     for (const Json& trial : all["trials"]) texts.push_back(trial[key]);
     return texts;
   }
+  pid_t process_in(const fs::path& trial) const {
+    const std::string holder = text(trial / ".lockstep-lock");  // "process 123 on HOST"
+    return std::stoi(holder.substr(holder.find(' ')));
+  }
+  // Those whose files are all there, in their listed sizes.
+  int whole_artifacts_in(const fs::path& trial) const {
+    int count = 0;
+    for (const fs::path& list : fs::recursive_directory_iterator(at(trial / "wandb/artifacts"))) {
+      const fs::path folder = list.parent_path() / list.stem();
+      if (list.extension() != ".json" || !fs::is_directory(folder)) continue;
+      const Json files = read_json(list).at("files");
+      const auto is_whole = [&](const Json& file) {
+        return fs::file_size(folder / file["name"].get<std::string>()) == file["size"];
+      };
+      count += !files.empty() && std::ranges::all_of(files, is_whole) ? 1 : 0;
+    }
+    return count;
+  }
   bool has(const fs::path& name) const { return fs::exists(at(name)); }
 };
+
+// With one folder for all, rotation would count an earlier trial's checkpoints and remove new ones.
+TEST_F(Sweep, TwentyTrialsOfAViTKeepEveryBestCheckpointAndEveryArtifact) {
+  write_image_folder(at("pets"), {"cat", "dog", "fox"}, 8);
+  const std::string log = succeed(
+      "sweep inputs/vit_sweep.yaml --use_cpu --threads 1 --config_name inputs/tiny-vit "
+      "--train_dir pets --fp16 --evaluation_strategy epoch --save_strategy epoch "
+      "--logging_strategy epoch --save_total_limit 2 --load_best_model_at_end "
+      "--metric_for_best_model accuracy --report_to wandb --output_dir out",
+      {.ranks = 2, .environment = {"WANDB_LOG_MODEL=checkpoint"}});
+  EXPECT_THAT(log, HasSubstr("starts on rank 1"));
+  EXPECT_THAT(log, HasSubstr("wandb sync out/trial-*/wandb/offline-run-*"));
+  EXPECT_EQ(column("state"), std::vector<std::string>(20, "finished"));
+  const Json trials = ranking()["trials"];
+  double score_above = 1;
+  for (const Json& trial : trials) {
+    const fs::path folder = "out" / fs::path(trial["name"].get<std::string>());
+    SCOPED_TRACE(folder);
+    const Json state = read_json(at(folder / "trainer_state.json"));
+    EXPECT_TRUE(has(fs::path(state["best_model_checkpoint"].get<std::string>()) / "model.h5"));
+    EXPECT_EQ(trial["score"], state["best_metric"]);
+    EXPECT_LE(trial["score"], std::exchange(score_above, trial["score"]));
+    const int epochs = trial["parameters"]["epochs"];
+    EXPECT_THAT(checkpoints(folder), ::testing::SizeIs(std::min(epochs, 2)));
+    EXPECT_EQ(whole_artifacts_in(folder), epochs + 1);  // The final model is one too.
+  }
+}
+
+TEST_F(Sweep, EveryTaskCanBeSweptAndItsWinnerRepeated) {
+  const std::vector<std::pair<std::string, std::string>> sweeps{
+      {"metric: {name: eval/chrf, goal: maximize}, parameters: {lr: {values: [1e-3, 1e-2]}}",
+       "--config_name inputs/seq2seq/tiny-t5 --train_file inputs/seq2seq/train.csv "
+       "--validation_file inputs/seq2seq/validation.csv --max_eval_samples 2 --do_eval "
+       "--predict_with_generate --generation_max_length 4 --max_steps 2 --output_dir out"},
+      {"metric: {name: val_ppl}, parameters: {dropout: {value: 0.2}, rnn_size: {values: [4, 6]}}",
+       "-config inputs/opennmt/toy.yaml -train_steps 2 -dropout 0.5 -save_model out"}};
+  for (const auto& [file, flags] : sweeps) {
+    SCOPED_TRACE(flags);
+    fs::remove_all(at("out"));
+    folder_.write("sweep.yaml", "{method: grid, " + file + "}");
+    succeed("sweep sweep.yaml --use_cpu --threads 1 " + flags);
+    ASSERT_THAT(column("state"), ElementsAre("finished", "finished"));
+    const std::vector<std::string> names = column("name");
+    const std::string command = ranking()["best_command"];
+    succeed(command.substr(command.find(" train ")));
+    const std::vector<float> repeated = weights("out/repeat-of-" + names[0] + "/model.safetensors");
+    EXPECT_EQ(repeated, weights("out/" + names[0] + "/model.safetensors"));
+    EXPECT_NE(repeated, weights("out/" + names[1] + "/model.safetensors"));
+  }
+}
 
 TEST_F(Sweep, TrialsOnGroupsOfRanksAreTheRunsThatTrainWouldMake) {
   const std::string log =
@@ -106,10 +175,8 @@ TEST_F(Sweep, NoGroupWaitsForALongTrialAndAStopReachesThemAll) {
   job.wait_until([&] {
     return has("out/trial-004/train.log") && count_of(text("out/trial-004/train.log"), "loss") > 1;
   });
-  // Only this trial looks here.
-  folder_.write("out/trial-004/STOP", "");
-  const Outcome outcome = job.wait();
-  expect_failure(outcome, 75, {"because trial-004 had to stop"});
+  ::kill(process_in("out/trial-004"), SIGUSR1);
+  expect_failure(job.wait(), 75, {"stopped the sweep"});
   EXPECT_THAT(column("state"), ElementsAre("finished", "finished", "interrupted", "interrupted"));
   EXPECT_THAT(checkpoints("out/trial-001"), ::testing::SizeIs(1));
   EXPECT_THAT(checkpoints("out/trial-004"), ::testing::SizeIs(1));
@@ -130,8 +197,7 @@ TEST_F(Sweep, AKilledSweepResumesWithoutANetworkAndEndsAsAnUnbrokenOne) {
   Process job =
       start(line, {.ranks = 2, .record_each_rank = false, .environment = two.environment});
   job.wait_until([&] { return !checkpoints("out/trial-003").empty(); });
-  const std::string holder = text("out/trial-003/.lockstep-lock");  // "process 123 on HOST"
-  ::kill(std::stoi(holder.substr(holder.find(' '))), SIGKILL);
+  ::kill(process_in("out/trial-003"), SIGKILL);
   EXPECT_THAT(job.wait().codes, Each(Not(0)));
 
   EXPECT_THAT(succeed(line, two), HasSubstr("trial-003 resumes"));
@@ -160,6 +226,41 @@ TEST_F(Sweep, ADivergedTrialIsRecordedAndAFailedOneIsTriedAgain) {
   const std::string log = succeed(line + " --count 8");
   EXPECT_THAT(log, Not(HasSubstr("trial-002 resumes")));
   EXPECT_EQ(std::ranges::count(column("state"), "finished"), 4);
+}
+
+TEST_F(Sweep, FailuresEndItOnlyIfTheirValuesAreNotToBlameAndNeverTwice) {
+  const std::string line = sweeping(by_loss + "method: grid, parameters: {seed: {min: 1, max: 6}}",
+                                    "--save_strategy no");
+  succeed(line);
+  // Now no trial can open its log.
+  Json ledger = read_json(at("out/lockstep_sweep.json"));
+  for (Json& trial : ledger["trials"]) {
+    trial["state"] = "interrupted";
+    const fs::path log = at("out") / trial["name"].get<std::string>() / "train.log";
+    fs::remove(log);
+    fs::create_directory(log);
+  }
+  write_json(at("out/lockstep_sweep.json"), ledger);
+  expect_failure(run(line), 1, {"5 trials in a row failed", "train.log"});
+  fs::remove(at("out/trial-006/train.log"));
+  EXPECT_THAT(succeed(line), HasSubstr("5 trials failed"));
+
+  succeed(sweeping(by_loss + "method: grid, parameters: {train_file: {values: [a.json, b.json, "
+                             "c.json, d.json, e.json, inputs/qa/train.json]}}",
+                   "--output_dir other"));
+}
+
+TEST_F(Sweep, OutOfTimeItStillAdvancesAtEachStart) {
+  const std::string line =
+      sweeping("metric: {name: loss}, method: grid, parameters: {max_steps: {values: [1, 2]}}",
+               "--eval_strategy no --report_to tensorboard --logging_dir boards ");
+  expect_failure(run(line + "--max_time 0.001"), 75, {"--max_time"});
+  EXPECT_THAT(column("state"), ElementsAre("finished"));
+  expect_failure(run(line + "--max_time 0.001"), 75, {"trial-002 had to stop: --max_time"});
+  EXPECT_THAT(checkpoints("out/trial-002"), ElementsAre(1));
+  succeed(line);
+  EXPECT_THAT(steps_with("out/trial-002", "loss"), ElementsAre(1, 2));
+  EXPECT_TRUE(fs::directory_iterator(at("boards/trial-002"))->is_regular_file());
 }
 
 TEST_F(Sweep, HyperbandEndsAPoorTrialOnAllItsRanksAndOnlyTheBestKeepWeights) {
@@ -205,7 +306,8 @@ TEST_F(Sweep, BadInputIsFoundBeforeAnyTrial) {
   const std::string grid = "method: grid, parameters: {lr: {values: [1e-3, 1e-4]}}";
   expect_failure(run(sweeping(grid, "--ranks_per_trial 2"), {.ranks = 3}), 2, {"does not divide"});
   expect_failure(run(sweeping(grid, "--train_file absent.json"), {.ranks = 2}), 2, {"absent.json"});
-  expect_failure(run(sweeping(grid, "--lerning_rate 1")), 2, {"did you mean --learning_rate"});
+  expect_failure(run(sweeping(grid, "--lerning_rate 1")), 2,
+                 {"lockstep: unknown option --lerning_rate"});
   expect_failure(run(sweeping("metric: {name: eval/bleu}, " + grid, "")), 2,
                  {"sweep.yaml: metric eval/bleu", "exact_match"});
   expect_failure(run(sweeping("method: random, parameters: {lr: {min: 0, max: 0.1}}", "")), 2,

@@ -29,6 +29,8 @@ struct Trial {
   double seconds = 0;
   std::string note;
   bool weights_removed = false;
+  // Of a failed one: it had bad input or too little memory, which other values may not have.
+  bool failed_by_its_values = false;
 
   bool is_pending() const {
     return state == TrialState::running || state == TrialState::interrupted;

@@ -17,6 +17,7 @@ class TrialFlags {
 
   // Those of one valid trial, the same on every start. Its output folder is the sweep's.
   const TrainOptions& example() const { return example_; }
+  // Those that hold for every trial.
   const std::vector<std::string>& notes() const { return notes_; }
   // Throws if a parameter is a flag that only other tasks read.
   void require_effect_in(const std::string& task) const;
@@ -30,11 +31,14 @@ class TrialFlags {
  private:
   struct Target {
     std::string option;
-    std::string key;  // Within the option's value, as in config_overrides.hidden_act.
+    std::string flag;  // As a trial's command spells the option.
+    std::string key;   // Within the option's value, as in config_overrides.hidden_act.
   };
 
   void find_targets();
   void try_values();
+  bool is_fault_of_a_parameter(std::string_view message) const;
+  std::string output_word(const fs::path& folder) const;
   std::vector<std::string> words_of(const JsonValues& values) const;
   TrainOptions parse(const std::vector<std::string>& words) const;
 
