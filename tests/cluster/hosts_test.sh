@@ -21,6 +21,13 @@ start_job() {
 
 await_end() { wait_for "the job to end" test -s code; }
 
+# Whichever of mpirun and the watchdog notices first names it. The link is still down.
+expect_lost_node() {
+  [[ $(<code) != @(0|75) ]] || fail "the job exited with $(<code)"
+  expect_in job.log 'Remote daemon: .* node-b|rank 1 on node-b has not answered'
+  expect_nothing_left
+}
+
 resume_and_compare() {
   rm slow
   expect_exit 0 "${launch[@]}" train run.yaml --overwrite_output_dir false
@@ -55,15 +62,22 @@ sigterm_to_the_launcher_saves_on_both_hosts() {
 }
 
 a_cut_link_ends_the_job_on_both_hosts() {
-  start_job --stall_timeout 30 --save_steps 1
+  start_job --stall_timeout 20 --save_steps 1
   wait_for "a checkpoint" test -d out/checkpoint-1
   ssh node-b ip link set wire down
   await_end
-  [[ $(<code) != @(0|75) ]] || fail "the job exited with $(<code)"
-  expect_in job.log 'node-b'
-  expect_nothing_left
+  expect_lost_node
   ssh node-b ip link set wire up
   resume_and_compare
+}
+
+the_watchdog_does_the_same_for_a_plain_mpirun() {
+  local launch=(mpirun --host "node-a,node-b" --bind-to none "$(command -v lockstep)")
+  start_job --stall_timeout 10
+  ssh node-b ip link set wire down
+  await_end
+  expect_lost_node
+  ssh node-b ip link set wire up
 }
 
 # Keepalives are no use once mpirun has sent something that is never acknowledged.
@@ -80,4 +94,4 @@ mpirun_is_ended_if_it_outlives_the_ranks() {
 
 run_cases the_doctor_sees_both_hosts the_doctor_names_the_host_that_misses_the_folder \
   sigterm_to_the_launcher_saves_on_both_hosts a_cut_link_ends_the_job_on_both_hosts \
-  mpirun_is_ended_if_it_outlives_the_ranks
+  the_watchdog_does_the_same_for_a_plain_mpirun mpirun_is_ended_if_it_outlives_the_ranks

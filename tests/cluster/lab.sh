@@ -30,10 +30,9 @@ fi
 chosen=("$@")
 # Both hosts' ranks take turns on this machine's few cores, so none may spin.
 export PATH=$LAB_PATH HOME=/run/home TMPDIR=/run/tmp HF_HUB_OFFLINE=1 WANDB_MODE=offline \
-  OMP_WAIT_POLICY=passive \
-  OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 \
-  OMPI_MCA_btl=self,vader,tcp OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_rmaps_base_oversubscribe=1 \
-  OMPI_MCA_odls_base_sigkill_timeout=0 CUDA_VISIBLE_DEVICES=''
+  CUDA_VISIBLE_DEVICES='' OMP_WAIT_POLICY=passive OMPI_MCA_mpi_yield_when_idle=1 \
+  OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 \
+  OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader,tcp OMPI_MCA_odls_base_sigkill_timeout=0
 
 source "$here/checks.sh"
 
@@ -124,11 +123,12 @@ expect_scaling_table() {
   expect_in "$log" '2 ranks, 1 thread each'
 }
 
-# Runs each named function in a fresh folder; only those that the command line names, if it does.
+# Runs each named function in a fresh folder, or else those that the command line names.
 run_cases() {
   local name started
+  ((${#chosen[@]} == 0)) || set -- "${chosen[@]}"
   for name in "$@"; do
-    ((${#chosen[@]} == 0)) || [[ " ${chosen[*]} " == *" $name "* ]] || continue
+    declare -F "$name" >/dev/null || fail "there is no case $name"
     echo "[ RUN      ] $name"
     started=$SECONDS
     mkdir "/run/$name"
@@ -138,7 +138,6 @@ run_cases() {
     expect_nothing_left
     echo "[       OK ] $name ($((SECONDS - started)) s)"
   done
-  [[ -n ${started:-} ]] || fail "there is no such case"
 }
 
 make_hosts

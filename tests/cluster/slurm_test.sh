@@ -132,6 +132,18 @@ launches_that_can_work_do() {
   expect_in run.log '^ranks: +2 on 1 host'
 }
 
+# It runs only when named, since srun waits out KillWait for the far node.
+a_cut_link_ends_the_job() {
+  submit "${two_nodes[@]}" jobs/slurm/requeue.sh run.yaml --stall_timeout 15
+  await_training
+  ssh node-b ip link set wire down
+  wait_for "job $job to end" state_is 'COMPLETING|FAILED'
+  expect_in "$log" '^lockstep: rank 1 on node-b has not answered'
+  expect_nothing_left
+  expect_equal "the count of restarts" "$(field Restarts)" 0
+  ssh node-b ip link set wire up
+}
+
 run_cases slurm_accepts_every_script_as_it_is the_plain_templates_train_on_their_ranks \
   srun_without_pmix_is_refused_with_the_remedy launches_that_can_work_do \
   slurms_signal_saves_and_requeues_and_the_job_resumes \
