@@ -7,7 +7,8 @@
 
 namespace lockstep {
 
-Beams::Beams(Decoder& decoder, int first_slot, const Prompt& prompt, const SearchSettings& settings)
+Beams::Beams(Decoder& decoder, int first_slot, const Prompt& prompt, const SearchSettings& settings,
+             std::vector<float>& scratch)
     : decoder_(decoder),
       options_(settings.options),
       first_slot_(first_slot),
@@ -17,7 +18,8 @@ Beams::Beams(Decoder& decoder, int first_slot, const Prompt& prompt, const Searc
       length_(prompt_length_),
       longest_(std::min(options_.longest(prompt_length_), settings.capacity + 1)),
       key_(RandomKey(options_.seed).child(prompt.id)),
-      running_{{prompt.tokens}} {
+      running_{{prompt.tokens}},
+      scores_(scratch) {
   decoder.clear(first_slot);
   if (length_ >= longest_) give_up(Ending::length);
 }

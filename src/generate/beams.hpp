@@ -9,7 +9,9 @@ namespace lockstep {
 class Beams {
  public:
   // Takes the decoder's num_beams slots from `first_slot` on. The prompt must outlive it.
-  Beams(Decoder& decoder, int first_slot, const Prompt& prompt, const SearchSettings& settings);
+  // `scratch` grows to a row of logits. All of a search's prompts share it, to save that memory.
+  Beams(Decoder& decoder, int first_slot, const Prompt& prompt, const SearchSettings& settings,
+        std::vector<float>& scratch);
 
   // 0 once the search is over.
   int64_t running() const { return std::ssize(running_); }
@@ -56,7 +58,7 @@ class Beams {
   std::vector<Beam> finished_;  // The best first.
   bool leader_has_finished_ = false;
   std::optional<Ending> failure_;
-  std::vector<float> scores_;
+  std::vector<float>& scores_;
 };
 
 }  // namespace lockstep

@@ -19,6 +19,7 @@ struct Lane {
 std::vector<Generated> search(Decoder& decoder, std::span<const Prompt> prompts,
                               const SearchSettings& settings) {
   const auto width = static_cast<int>(settings.options.num_beams);
+  std::vector<float> scratch;
   std::vector<Lane> lanes(decoder.slots() / width);
   if (lanes.empty() && !prompts.empty()) throw std::logic_error("a search needs a slot a beam");
 
@@ -38,7 +39,7 @@ std::vector<Generated> search(Decoder& decoder, std::span<const Prompt> prompts,
       Lane& lane = lanes[index];
       while (!lane.beams && next < prompts.size()) {
         lane.prompt = next++;
-        lane.beams.emplace(decoder, index * width, prompts[lane.prompt], settings);
+        lane.beams.emplace(decoder, index * width, prompts[lane.prompt], settings, scratch);
         if (lane.beams->running() == 0) finish(lane);
       }
       if (lane.beams) lane.beams->list_unseen_tokens(continuations);

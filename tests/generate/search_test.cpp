@@ -8,6 +8,7 @@
 #include <set>
 
 #include "lockstep/base/random.hpp"
+#include "support/memory.hpp"
 
 namespace lockstep::testing {
 namespace {
@@ -197,6 +198,32 @@ TEST(Sampling, TopKKeepsTiesAndTopPCutsThem) {
   EXPECT_EQ(drawn(2, 1), 4);
   EXPECT_EQ(drawn(0, 0.6), 3);
   EXPECT_EQ(drawn(0, 0), 1);
+}
+
+// It takes no memory once it is made.
+class FlatDecoder final : public Decoder {
+ public:
+  static constexpr int64_t row_bytes = 1 << 19;
+
+  int64_t vocabulary() const override { return row_bytes / 4; }
+  int slots() const override { return 32; }
+  bool on_any_rank(bool mine) override { return mine; }
+  void clear(int /*slot*/) override {}
+  void copy(int /*from*/, int /*to*/) override {}
+  std::span<const float> step(std::span<const Continuation> /*continuations*/) override {
+    return logits_;
+  }
+
+ private:
+  std::vector<float> logits_ = std::vector<float>(slots() * vocabulary(), 1);
+};
+
+// A memory plan counts the decoder's logits, and no copy of them.
+TEST(SearchMemory, IsNotARowOfLogitsForEachPrompt) {
+  FlatDecoder decoder;
+  const std::vector<Prompt> prompts(decoder.slots(), {0, {0}});
+  EXPECT_LT(extra_memory_of([&] { search(decoder, prompts, {{.max_new_tokens = 2}}); }),
+            8 * FlatDecoder::row_bytes);
 }
 
 }  // namespace
