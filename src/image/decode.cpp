@@ -44,18 +44,18 @@ int exif_orientation(std::string_view exif) {
   constexpr uint32_t long_type = 4;
   constexpr size_t entry_bytes = 12;
   if (exif.starts_with("Exif\0\0"sv)) exif.remove_prefix(6);
-  if (exif.size() < 8) return 1;
+  if (exif.size() < 8) return 0;
   const auto number = [&](size_t at, size_t size) {
     return number_in(exif.substr(at, size), exif.starts_with("MM"));
   };
   size_t at = number(4, 4);
-  if (at + 2 > exif.size()) return 1;
+  if (at + 2 > exif.size()) return 0;
   uint32_t entries = number(at, 2);
   for (at += 2; entries > 0 && at + entry_bytes <= exif.size(); --entries, at += entry_bytes) {
     if (number(at, 2) != orientation_tag) continue;
     return static_cast<int>(number(at + 8, number(at + 2, 2) == long_type ? 4 : 2));
   }
-  return 1;
+  return 0;
 }
 
 }  // namespace lockstep

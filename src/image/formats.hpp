@@ -19,7 +19,7 @@ inline constexpr const char* cut_short = "the file ends too soon";
   throw InputError("this {} image cannot be decoded: {}", format, cause);
 }
 
-// The orientation in EXIF data, with or without its "Exif" prefix. It is 1 if there is none, or if
+// The orientation in EXIF data, with or without its "Exif" prefix. It is 0 if there is none, or if
 // the data is damaged: cameras write much that is, and the pixels are still good.
 int exif_orientation(std::string_view exif);
 

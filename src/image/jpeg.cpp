@@ -14,6 +14,15 @@
 namespace lockstep {
 namespace {
 
+// It is written as an attribute or as an element. 0 if there is none.
+int xmp_orientation(std::string_view xmp) {
+  for (const std::string_view opening : {"tiff:Orientation=\"", "tiff:Orientation>"}) {
+    const size_t at = xmp.substr(0, xmp.size() - 1).find(opening);
+    if (at != std::string_view::npos) return xmp[at + opening.size()] - '0';
+  }
+  return 0;
+}
+
 class JpegReader {
  public:
   JpegReader() {
@@ -74,12 +83,16 @@ class JpegReader {
     }
   }
 
+  // As in Pillow, XMP decides only if EXIF has no orientation.
   int orientation() const {
+    int of_xmp = 0;
     for (jpeg_saved_marker_ptr mark = state_.marker_list; mark != nullptr; mark = mark->next) {
       const std::string_view data(reinterpret_cast<const char*>(mark->data), mark->data_length);
-      if (data.starts_with("Exif")) return exif_orientation(data);
+      if (data.starts_with("http://ns.adobe.com/xap/1.0/")) of_xmp = xmp_orientation(data);
+      if (!data.starts_with("Exif")) continue;
+      if (const int of_exif = exif_orientation(data); of_exif != 0) return of_exif;
     }
-    return 1;
+    return of_xmp;
   }
 
   // Adobe stores each ink inverted, and Pillow takes every file to do so.

@@ -12,7 +12,7 @@ namespace {
 
 int orientation_of(const WebPDemuxer* container) {
   WebPChunkIterator found{};
-  if (WebPDemuxGetChunk(container, "EXIF", 1, &found) == 0) return 1;
+  if (WebPDemuxGetChunk(container, "EXIF", 1, &found) == 0) return 0;
   const int orientation =
       exif_orientation({reinterpret_cast<const char*>(found.chunk.bytes), found.chunk.size});
   WebPDemuxReleaseChunkIterator(&found);

@@ -9,6 +9,7 @@
 #include "lockstep/base/wording.hpp"
 #include "lockstep/data/csv.hpp"
 #include "lockstep/image/decode.hpp"
+#include "lockstep/jinja/python_text.hpp"
 #include "lockstep/text/utf8.hpp"
 
 namespace lockstep {
@@ -105,7 +106,7 @@ ImageFolder from_subfolders(const fs::path& folder) {
 std::string label_in(const Record& row, const std::string& column) {
   const Json* const label = row.find(column);
   if (label == nullptr) return "";
-  if (label->is_string()) return label->get<std::string>();
+  if (label->is_string()) return python_text::strip(label->get<std::string>());
   if (label->is_number_integer() || label->is_boolean()) return label->dump();
   row.fail_on_type(column, *label, "one class: a name or a whole number");
 }
@@ -113,7 +114,8 @@ std::string label_in(const Record& row, const std::string& column) {
 ImageFolder from_metadata(const fs::path& file, const std::string& label_column) {
   ImageFolder listing;
   for_each_row(file, [&](const Record& row) {
-    ListedImage image{row.text("file_name"), label_in(row, label_column)};
+    ListedImage image{python_text::strip(row.text("file_name")), label_in(row, label_column)};
+    std::ranges::replace(image.name, '\\', '/');  // As datasets reads a file from Windows.
     if (!fs::is_regular_file(file.parent_path() / image.name)) {
       throw InputError("{}: there is no file {}", row.place(),
                        (file.parent_path() / image.name).string());

@@ -180,8 +180,9 @@ TEST_F(ImageJob, SkipsStrayFilesAndSaysOnceThat16BitsAreScaled) {
 TEST_F(ImageJob, TakesLabelsFromAMetadataFileAndPredictsWithoutAny) {
   folder_.write("pets/metadata.csv",
                 "\xEF\xBB\xBF"
-                "file_name;kind\r\nfox/0.bmp;wild\r\ncat/0.bmp;tame\r\ndog/0.bmp;tame\r\n");
+                "file_name;kind\r\nfox/0.bmp;wild\r\ncat\\0.bmp; tame\r\ndog/0.bmp;tame\r\n");
   succeed(pets("--label_column_name kind --do_predict --test_dir pets/fox --max_steps 20"));
+  EXPECT_EQ(json("out/config.json")["label2id"], Json::parse(R"({"tame": 0, "wild": 1})"));
   EXPECT_THAT(predicted("out/predict_predictions.json", "prediction"), ::testing::Each("wild"));
   EXPECT_EQ(predicted("out/predict_predictions.json", "name").at(7), "7.bmp");
   EXPECT_FALSE(fs::exists(at("out/predict_confusion_matrix.json")));

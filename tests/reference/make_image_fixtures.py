@@ -1,4 +1,4 @@
-"""Writes one picture in many forms, and what Pillow and transformers make of it, for tests/image."""
+"""Writes a picture in many forms, and what Pillow and transformers make of it, for tests/image."""
 
 import io
 import json
@@ -46,7 +46,9 @@ def interlaced_deep_png() -> bytes:
     passes = [DEEP[y::down, x::across] for x, y, across, down in [*adam7, (0, 1, 1, 2)]]
     rows = b"".join(b"\0" + row.astype(">u2").tobytes() for part in passes for row in part)
     header = b"IHDR" + struct.pack(">IIBBBBB", 8, 4, 16, 2, 0, 0, 1)
-    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, [header, b"IDAT" + zlib.compress(rows), b"IEND"]))
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        map(chunk, [header, b"IDAT" + zlib.compress(rows), b"IEND"])
+    )
 
 
 def bmp(bits: int, packing: int, table: bytes, pixels: bytes, height: int = 4) -> bytes:
@@ -72,6 +74,8 @@ def pictures() -> dict[str, bytes]:
         "ycck.jpg": cmyk[:transform] + b"\2" + cmyk[transform + 1 :],
         "progressive.jpg": saved(rgb, "JPEG", progressive=True),
         "exif-6.jpg": saved(rgb, "JPEG", 6),
+        "xmp-8.jpg": saved(rgb, "JPEG", xmp=b'<rdf:Description tiff:Orientation="8"/>'),
+        "exif-1-xmp-6.jpg": saved(rgb, "JPEG", 1, xmp=b"<tiff:Orientation>6</tiff:Orientation>"),
         "really-png.jpg": saved(rgb, "PNG"),
         "noise.png": saved(NOISE, "PNG"),
         "grey.png": saved(grey, "PNG"),
