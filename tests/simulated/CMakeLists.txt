@@ -42,7 +42,7 @@ set_source_files_properties(gpu/loader.cpp PROPERTIES COMPILE_DEFINITIONS
   STAND_INS="${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_definitions(simulated_gpu PUBLIC LOCKSTEP_CUBLAS_FOLDER="" LOCKSTEP_NCCL_FOLDER="")
 target_link_libraries(simulated_gpu PUBLIC
-  simulated_options lockstep_kernels lockstep_comm Boost::context ${CMAKE_DL_LIBS})
+  simulated_options lockstep_kernels lockstep_comm MPI::MPI_C Boost::context ${CMAKE_DL_LIBS})
 target_link_options(simulated_gpu INTERFACE -rdynamic LINKER:--wrap=dlopen)
 
 # Links a program's objects again, to the simulated GPU.
@@ -79,7 +79,8 @@ endfunction()
 
 add_simulated_tests(device_tests)
 add_simulated_tests(kernels_tests)
-add_simulated_tests(models_tests WITHOUT T5*FiniteDifferences* T5*OverflowF16*)
+add_simulated_tests(models_tests
+  WITHOUT T5*FiniteDifferences* T5*OverflowF16* Translator*FiniteDifferences*)
 add_simulated_tests(parallel_tests WITHOUT *FiniteDifferences*)
 add_simulated_tests(comm_mpi_tests RANKS 3 GPUS 1)
 add_simulated_tests(parallel_mpi_tests RANKS 3 WITHOUT *WhateverTheirBatchesHold*)

@@ -56,6 +56,10 @@ std::vector<Family> families() {
        "--config_overrides initializer_range=0.2,hidden_dropout_prob=0.1,"
        "attention_probs_dropout_prob=0.1 "},
       {"T5", t5("t5-tied") + pairs},
+      {"Translator",
+       "-train_src source.txt -train_tgt target.txt -valid_src source.txt -valid_tgt target.txt "
+       "-encoder_type brnn -global_attention mlp -rnn_size 10 -word_vec_size 7 -param_init 0.5 "
+       "-optim adam "},
   };
 }
 
@@ -72,14 +76,20 @@ SimulatedJob::SimulatedJob() {
   fs::create_directory_symlink(source_path("tests/models/fixtures"), at("fixtures"));
   std::string questions;
   std::string texts;
+  std::string sources;
+  std::string targets;
   std::string context = "The tower is in Paris.";
   for (const std::string word : {"old", "tall", "iron", "brown", "open", "lit"}) {
     questions += qa_row(word, "Where is it?", context, "Paris", 16);
     texts += fmt::format(R"({{"prompt": "Is it {}?", "completion": " {}"}})", word, context) + "\n";
+    sources += context + "\n";
+    targets += context.substr(context.size() / 2) + "\n";
     context += " " + word;
   }
   write_file(at("qa.jsonl"), questions);
   write_file(at("text.jsonl"), texts);
+  write_file(at("source.txt"), sources);
+  write_file(at("target.txt"), targets);
   write_image_folder(at("images"), {"cat", "dog", "fox"}, 2);
 }
 

@@ -51,10 +51,16 @@ std::vector<Case> covering_cases() {
     }
     ++index;
   }
-  cases.push_back({families().at(0), {.ranks = 3, .recompute = true, .pipeline = 3}});
-  cases.push_back({families().at(1), {.ranks = 4, .stage = 1, .pipeline = 2}});
-  cases.push_back({families().at(1), {.ranks = 2, .precision = "fp16", .pipeline = 2}});
-  cases.push_back({families().back(), {.ranks = 3, .pipeline = 3}});
+  const auto add = [&](std::string_view name, const Layout& layout) {
+    const std::vector<Family> all = families();
+    cases.push_back({*std::ranges::find(all, name, &Family::name), layout});
+  };
+  add("Roberta", {.ranks = 3, .recompute = true, .pipeline = 3});
+  add("Llama", {.ranks = 4, .stage = 1, .pipeline = 2});
+  add("Llama", {.ranks = 2, .precision = "fp16", .pipeline = 2});
+  add("T5", {.ranks = 3, .pipeline = 3});
+  add("Translator", {.ranks = 3, .recompute = true, .pipeline = 3});
+  add("Translator", {.ranks = 2, .stage = 3, .precision = "fp16", .offload = true});
   return cases;
 }
 
