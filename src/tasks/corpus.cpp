@@ -1,7 +1,10 @@
 #include "lockstep/tasks/corpus.hpp"
 
+#include <algorithm>
+
 #include "indexed_pairs.hpp"
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/heartbeat.hpp"
 #include "lockstep/base/paths.hpp"
 #include "lockstep/base/wording.hpp"
 #include "opennmt_files.hpp"
@@ -89,6 +92,16 @@ class CorpusIndexer {
           "{}: most pairs ({}) are left out as longer than -src_seq_length or -tgt_seq_length",
           file, format_count(tally.too_long));
     }
+    warn_if_mostly_unknown(pairs.source, vocabularies_.source, "source", file);
+    warn_if_mostly_unknown(pairs.target, vocabularies_.target, "target", file);
+  }
+
+  void warn_if_mostly_unknown(const IndexedSentences& side, const WordVocabulary& vocabulary,
+                              std::string_view name, const std::string& file) const {
+    const int64_t unknown = std::ranges::count(side.ids, vocabulary.unknown());
+    if (2 * unknown <= std::ssize(side.ids)) return;
+    log_.warn("{}: {} of its pairs' {} {} words are not in the vocabulary; is it the right one?",
+              file, format_count(unknown), format_count(std::ssize(side.ids)), name);
   }
 
   const CorpusOptions& options_;
@@ -100,6 +113,7 @@ class CorpusIndexer {
 
 Corpus load_corpus(const CorpusOptions& options, const std::optional<Vocabularies>& known,
                    Log& log) {
+  const Computing computing;
   check_corpus_options(options);
   const bool has_shards = !options.prefix.empty();
   const bool lower = options.lower || (known && known->lower);

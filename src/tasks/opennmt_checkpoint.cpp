@@ -1,6 +1,7 @@
 #include "lockstep/tasks/opennmt_checkpoint.hpp"
 
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/heartbeat.hpp"
 #include "lockstep/base/json.hpp"
 #include "lockstep/base/paths.hpp"
 #include "lockstep/data/safetensors.hpp"
@@ -75,6 +76,7 @@ std::unique_ptr<WeightSource> checkpoint_weights(const TorchFile& file, const fs
 }  // namespace
 
 OpenNmtCheckpoint read_opennmt_checkpoint(const fs::path& file) {
+  const Computing computing;
   const TorchFile saved(file);
   const PickleValue root = saved.root();
   if (!root.find("vocab") || !root.find("opt")) {

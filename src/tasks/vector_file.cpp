@@ -51,6 +51,7 @@ class VectorReader {
     kept_ = std::min(kept_, result_.width);
     result_.values.resize(vocabulary_.size() * kept_);
     result_.found.resize(vocabulary_.size());
+    if (!promised) check_first_vector();
     const bool is_binary = promised && !starts_as_text();
     result_.format = is_binary ? "binary word2vec" : promised ? "word2vec" : "GloVe";
     while (!rest_.empty()) is_binary ? read_binary_record() : read_line();
@@ -75,6 +76,16 @@ class VectorReader {
     rest_ = after;
     ++line_;
     return count;
+  }
+
+  // It gives the width, so a title, or lines that no line feed ends, must not pass for one.
+  void check_first_vector() const {
+    for (const std::string_view field : std::span(fields_).subspan(1)) {
+      if (number_in<double>(field)) continue;
+      throw InputError(
+          "{}, line 1: \"{:.40}\" is not a number; expected a word, its numbers and a line feed",
+          name_, field);
+    }
   }
 
   // The bytes of a few floats are next to never all such as numbers are written with.

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/heartbeat.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/data/torch_tensors.hpp"
 #include "lockstep/data/weight_files.hpp"
@@ -189,6 +190,7 @@ std::unique_ptr<WeightSource> table_for(const TableSide& side, const std::string
       log.warn("the {} table is frozen and has no vectors, so it stays random", side.name);
     return nullptr;
   }
+  const Computing computing;
   const MappedFile file(side.file);
   VectorRows rows = looks_like_torch_file(file.bytes())
                         ? rows_of_tensor(side.file, side.vocabulary, side.name)

@@ -116,6 +116,16 @@ TEST_F(Corpora, AVocabularyFileIsLaidOutAsEachVersionDoes) {
   EXPECT_THAT(error(), HasSubstr("bad, line 2: expected a word and its count"));
 }
 
+TEST_F(Corpora, AVocabularyThatLacksMostOfTheWordsGetsAWarning) {
+  options_ = {.train = {files("text", "a b c a\n", "x\n")}};
+  options_.source.vocabulary = folder_.write("half", "a\n");
+  load();
+  EXPECT_THAT(logged(), Not(HasSubstr("not in the vocabulary")));
+  options_.source.vocabulary = folder_.write("commas", "a,2\nb,1\nc,1\n");
+  load();
+  EXPECT_THAT(logged(), HasSubstr("4 of its pairs' 4 source words are not in the vocabulary"));
+}
+
 TEST_F(Corpora, FilesOfUnequalLengthAreRefusedWithBothCounts) {
   options_.train = {files("short", "a\nb\nc\n", "x\ny\n")};
   EXPECT_THAT(error(),
@@ -274,8 +284,22 @@ TEST_F(WordVectors, BadFilesAreRefusedWithThePlace) {
   EXPECT_THAT(error_for("a 1 2\nb 1 nan\n"), HasSubstr("line 2: \"nan\" is not a finite number"));
   EXPECT_THAT(error_for("3 2\na 1 2\nb 1 2\n"), HasSubstr("promises 3 vectors, and it has 2"));
   EXPECT_THAT(error_for("2 2\n" + binary("a", {1, 2}) + binary("b", {1})), HasSubstr("truncated"));
+  EXPECT_THAT(error_for("a 1 2\rb 1 2\r"), HasSubstr("line 1: \"b\" is not a number"));
   EXPECT_THAT(error_for("x 1 2\n"), HasSubstr("none of the 5 source words"));
   EXPECT_THAT(error_for("\x1F\x8B"), HasSubstr("gzip"));
+}
+
+TEST_F(WordVectors, AnyDamageToAFileOfVectorsIsAnInputErrorOrIsHarmless) {
+  log_ = Log();
+  const auto read = [&](const fs::path& path) {
+    options_.source.vectors = path;
+    table(4);
+  };
+  const std::string floats = "2 3\n" + binary("c", {4, 5.5, 6}) + "\n" + binary("a", {1, 2, 3});
+  testing::expect_only_input_errors(folder_.write("binary", floats), 100, read);
+  testing::expect_only_input_errors(folder_.write("text", "c 4 5.5 6\na 1 2 3\n"), 100, read);
+  words_ = read_opennmt_checkpoint(opennmt_fixture("model_1.pt")).vocabularies.source;
+  testing::expect_only_input_errors(opennmt_fixture("embeddings.enc.pt"), 100, read);
 }
 
 TEST_F(WordVectors, ATensorFitsOnlyItsOwnVocabularyAndItsZeroRowsAreMissingWords) {
