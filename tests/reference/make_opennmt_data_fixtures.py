@@ -1,8 +1,8 @@
 """Runs OpenNMT-py on a tiny corpus, and keeps its files and what it makes of them.
 
-Run from the project's root, once with each of these on Python's path:
+Run from the project's root with OpenNMT-py 3.5.1, installed as docs/models.md says, and version 1:
     pip install --no-deps --target onmt1 OpenNMT-py==1.2.0 torchtext==0.4.0 configargparse six
-    pip install OpenNMT-py==3.5.1
+    PYTHONPATH=$PWD/onmt1 python tests/reference/make_opennmt_data_fixtures.py
     python tests/reference/make_opennmt_data_fixtures.py
 """
 
