@@ -5,7 +5,6 @@
 
 #include <deque>
 #include <future>
-#include <random>
 
 namespace lockstep {
 namespace {
@@ -115,13 +114,12 @@ class Cluster {
 };
 
 TEST(Watch, AnyOneRankThatFreezesAtAnyTimeIsNamedOnce) {
-  std::mt19937 random(5);
   for (int round = 0; round < 60; ++round) {
-    const int size = 2 + static_cast<int>(random() % 11);
-    const int victim = round % 3 == 0 ? 0 : static_cast<int>(random() % size);
+    const int size = 2 + (round % 11);
+    const int victim = round % 3 == 0 ? 0 : 7 * round % size;
     const bool whole_process = round % 2 == 0;
     Cluster cluster(size);
-    cluster.pass(1 + static_cast<double>(random() % 100) / 10);
+    cluster.pass(1 + 0.15 * round);
     cluster.make_wait({0, 1, victim - 1}, "a sum", {});
     cluster.make_wait({victim + 1, 1, size - 1}, "a sum", {});
     cluster.ranks[victim].advances = false;

@@ -163,22 +163,35 @@ class FaultMatrix : public FaultJob {
     return layout.name == sweep_layout.name ? as_sweep(line) : line;
   }
 
-  std::string final_weights(const Layout& layout, const fs::path& folder) const {
-    if (layout.name != sweep_layout.name) return text(folder / "model.safetensors");
-    return text(folder / "trial-001/model.safetensors") +
-           text(folder / "trial-002/model.safetensors");
+  static std::vector<fs::path> runs_in(const Cell& cell, const fs::path& folder) {
+    if (!cell.is_sweep()) return {folder};
+    return {folder / "trial-001", folder / "trial-002"};
   }
 
   // The final model is step 2's, so only the last checkpoint shows that training resumed exactly.
-  std::string last_state(const Layout& layout, const fs::path& folder) const {
-    std::string state;
-    for (const fs::path& run : layout.name == sweep_layout.name
-                                   ? std::vector{folder / "trial-001", folder / "trial-002"}
-                                   : std::vector{folder}) {
+  std::string results_of(const Cell& cell, const fs::path& folder) const {
+    std::string bytes;
+    for (const fs::path& run : runs_in(cell, folder)) {
       EXPECT_THAT(checkpoints(run), ElementsAre(2, 8));
-      state += text(run / "checkpoint-8/model.h5") + text(run / "checkpoint-8/optimizer.h5");
+      for (const char* file :
+           {"model.safetensors", "checkpoint-8/model.h5", "checkpoint-8/optimizer.h5"}) {
+        bytes += text(run / file);
+      }
     }
-    return state;
+    return bytes;
+  }
+
+  // Starting again would give the same weights too.
+  void resume(const Cell& cell, const fs::path& folder) const {
+    std::vector<fs::path> saved = runs_in(cell, folder);
+    std::erase_if(saved, [&](const fs::path& run) { return checkpoints(run).empty(); });
+    const std::string log =
+        succeed(line_of(cell.layout, folder, 60, cell.in_background), launch_of(cell.layout.ranks));
+    for (const fs::path& run : saved) {
+      // A trial's log holds both commands.
+      const std::string lines = cell.is_sweep() ? text(run / "train.log") : log;
+      EXPECT_EQ(count_of(lines, "step 1/8 "), cell.is_sweep() ? 1 : 0) << lines;
+    }
   }
 
   void check(const Cell& cell) const {
@@ -191,9 +204,8 @@ class FaultMatrix : public FaultJob {
     EXPECT_THAT(outcome.codes, ElementsAre(cell.code())) << outcome.out << outcome.err;
     EXPECT_THAT(cell.code() == 0 ? outcome.out : outcome.err, ContainsRegex(cell.pattern()));
 
-    succeed(line_of(layout, folder, 60, cell.in_background), launch_of(layout.ranks));
-    EXPECT_TRUE(final_weights(layout, folder) == final_weights(layout, layout.name));
-    EXPECT_TRUE(last_state(layout, folder) == last_state(layout, layout.name));
+    resume(cell, folder);
+    EXPECT_TRUE(results_of(cell, folder) == results_of(cell, layout.name));
     for (const fs::path& entry : fs::recursive_directory_iterator(at(folder))) {
       EXPECT_FALSE(entry.filename().string().starts_with('.')) << entry;
     }
