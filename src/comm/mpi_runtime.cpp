@@ -20,8 +20,9 @@ namespace {
 void set_open_mpi_defaults() {
   // Without a launcher, Open MPI would otherwise start a daemon, and fail if there is no ssh.
   setenv("OMPI_MCA_ess_singleton_isolated", "1", /*replace=*/0);
-  // Shared file pointers go unused, and this kind of them overflows a buffer on a long path.
-  setenv("OMPI_MCA_sharedfp", "^lockedfile", /*replace=*/0);
+  // Shared file pointers go unused. The first kind overflows a buffer on a long path. The second
+  // prints errors once another run without a launcher has removed the folder that they share.
+  setenv("OMPI_MCA_sharedfp", "^lockedfile,sm", /*replace=*/0);
 }
 
 }  // namespace
