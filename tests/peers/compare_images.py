@@ -70,7 +70,8 @@ def compare(binary: Path, name: str, photos: Path, scratch: Path) -> dict[str, f
         steps = zip(ours, theirs, strict=True)
         found[key] = max(difference(our[key], their[key]) for our, their in steps)
     saved = AutoModelForImageClassification.from_pretrained(out)
-    return found | {"logits of our model": difference(logits, ImageFolder(folder, out).logits(saved))}
+    found["logits of our model"] = difference(logits, ImageFolder(folder, out).logits(saved))
+    return found
 
 
 def main() -> int:
