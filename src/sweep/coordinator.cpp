@@ -150,8 +150,9 @@ std::string Coordinator::judge(const std::string& name, size_t first,
   return fmt::format("Hyperband found its {} too poor at report {}", metric.name, *band);
 }
 
-void Coordinator::record(const Trial& trial) {
-  trial_named(trial.name) = trial;
+void Coordinator::record(const Trial& ended) {
+  Trial& trial = trial_named(ended.name) = ended;
+  if (trial.state == TrialState::interrupted) pass_on_stop_of(trial);
   log_.info("{} {} after {}{}{}", trial.name,
             trial.state == TrialState::interrupted ? "was interrupted" : name_of(trial.state),
             format_duration(trial.seconds),
@@ -159,14 +160,17 @@ void Coordinator::record(const Trial& trial) {
             trial.note.empty() ? "" : ": " + trial.note);
   since_last_line_ = {};
   has_ended_a_trial_ = true;
-  if (trial.state == TrialState::interrupted && !stop_is_requested()) {
-    constexpr std::string_view lead = "because ";
-    const size_t cause = trial.note.find(lead);
-    stop(fmt::format("{} had to stop: {}", trial.name,
-                     trial.note.substr(cause == std::string::npos ? 0 : cause + lead.size())));
-  }
   count_failures(trial);
   save();
+}
+
+// The cause moves from the trial's note to the sweep's message, which gives it once.
+void Coordinator::pass_on_stop_of(Trial& trial) {
+  constexpr std::string_view lead = ", because ";
+  const size_t place = trial.note.find(lead);
+  const std::string cause = trial.note.substr(place == std::string::npos ? 0 : place + lead.size());
+  trial.note = trial.note.substr(0, place);
+  if (!stop_is_requested()) stop(fmt::format("{} had to stop: {}", trial.name, cause));
 }
 
 // A retry does not count, or the same few trials could end every start before it gets further.

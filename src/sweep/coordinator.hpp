@@ -20,7 +20,7 @@ class Coordinator {
   std::optional<Trial> next(int first_rank);
   // Takes a trial's reports from index `first` on. Gives the reason to end it early, if any.
   std::string judge(const std::string& name, size_t first, std::span<const double> reports);
-  void record(const Trial& trial);
+  void record(const Trial& ended);
   // Makes the running trials save and end. The first reason is the one that is given.
   void stop(std::string reason);
   // Whether a rank or the stop file has asked the sweep to stop.
@@ -40,6 +40,7 @@ class Coordinator {
   Trial& trial_named(const std::string& name);
   void look_for_stop_file();
   bool is_out_of_time();
+  void pass_on_stop_of(Trial& trial);
   void count_failures(const Trial& trial);
   void save();
   void write_page();

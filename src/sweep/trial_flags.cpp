@@ -219,6 +219,7 @@ TrainOptions TrialFlags::options_of(const JsonValues& values, const std::string&
   ReportOptions& report = options.report;
   report.parameters = values;
   if (!file_.project.empty()) report.project = file_.project;
+  if (!report.logging_dir.empty()) report.logging_dir = fs::path(report.logging_dir) / trial_name;
   options.stop.folder = sweep.output_dir;
   return options;
 }

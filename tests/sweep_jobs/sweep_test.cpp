@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "jobs/job.hpp"
+#include "jobs/tuning_job.hpp"
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/json.hpp"
 #include "support/images.hpp"
@@ -114,11 +115,16 @@ TEST_F(Sweep, TwentyTrialsOfAViTKeepEveryBestCheckpointAndEveryArtifact) {
 }
 
 TEST_F(Sweep, EveryTaskCanBeSweptAndItsWinnerRepeated) {
+  fs::create_directory_symlink(source_path("tests"), at("tests"));
   const std::vector<std::pair<std::string, std::string>> sweeps{
       {"metric: {name: eval/chrf, goal: maximize}, parameters: {lr: {values: [1e-3, 1e-2]}}",
        "--config_name inputs/seq2seq/tiny-t5 --train_file inputs/seq2seq/train.csv "
        "--validation_file inputs/seq2seq/validation.csv --max_eval_samples 2 --do_eval "
        "--predict_with_generate --generation_max_length 4 --max_steps 2 --output_dir out"},
+      {"parameters: {lora_r: {value: 2}, lora_alpha: {values: [2, 8]}}",
+       fmt::format("--model_name_or_path {}llama-tied --tokenizer_name {} --train_file {} "
+                   "--max_steps 2 --learning_rate 1e-2 --output_dir out",
+                   fixture_models, fixture_language, fixture_rows)},
       {"metric: {name: val_ppl}, parameters: {dropout: {value: 0.2}, rnn_size: {values: [4, 6]}}",
        "-config inputs/opennmt/toy.yaml -train_steps 2 -dropout 0.5 -save_model out"}};
   for (const auto& [file, flags] : sweeps) {
@@ -130,9 +136,11 @@ TEST_F(Sweep, EveryTaskCanBeSweptAndItsWinnerRepeated) {
     const std::vector<std::string> names = column("name");
     const std::string command = ranking()["best_command"];
     succeed(command.substr(command.find(" train ")));
-    const std::vector<float> repeated = weights("out/repeat-of-" + names[0] + "/model.safetensors");
-    EXPECT_EQ(repeated, weights("out/" + names[0] + "/model.safetensors"));
-    EXPECT_NE(repeated, weights("out/" + names[1] + "/model.safetensors"));
+    const std::string model =
+        has("out/trial-001/config.json") ? "/model.safetensors" : "/adapter_model.safetensors";
+    const std::vector<float> repeated = weights("out/repeat-of-" + names[0] + model);
+    EXPECT_EQ(repeated, weights("out/" + names[0] + model));
+    EXPECT_NE(repeated, weights("out/" + names[1] + model));
   }
 }
 
@@ -167,20 +175,26 @@ TEST_F(Sweep, TrialsOnGroupsOfRanksAreTheRunsThatTrainWouldMake) {
 }
 
 TEST_F(Sweep, NoGroupWaitsForALongTrialAndAStopReachesThemAll) {
-  Process job = start(
-      sweeping(
-          by_loss + "method: grid, parameters: {max_steps: {values: [100000, 1, 2, 99999, 3]}}",
-          "--eval_steps 100000 --save_steps 100000"),
-      {.ranks = 2});
+  const std::string line = sweeping(
+      by_loss + "method: grid, parameters: {max_steps: {values: [100000, 1, 2, 99999, 3]}}",
+      "--eval_steps 100000 --save_steps 100000");
+  Process job = start(line, {.ranks = 2});
   job.wait_until([&] {
     return has("out/trial-004/train.log") && count_of(text("out/trial-004/train.log"), "loss") > 1;
   });
+  expect_failure(run(line), 2, {"another job is writing to this folder"});
   ::kill(process_in("out/trial-004"), SIGUSR1);
   expect_failure(job.wait(), 75, {"stopped the sweep"});
   EXPECT_THAT(column("state"), ElementsAre("finished", "finished", "interrupted", "interrupted"));
   EXPECT_THAT(checkpoints("out/trial-001"), ::testing::SizeIs(1));
   EXPECT_THAT(checkpoints("out/trial-004"), ::testing::SizeIs(1));
   EXPECT_FALSE(has("out/trial-005"));
+
+  Process again = start(line, {.ranks = 2});
+  again.wait_until([&] { return count_of(text("out/trial-004/train.log"), "resuming from") > 0; });
+  folder_.write("out/STOP", "");
+  expect_failure(again.wait(), 75, {"out/STOP was found"});
+  EXPECT_TRUE(has("out/STOPPED"));
 }
 
 TEST_F(Sweep, AKilledSweepResumesWithoutANetworkAndEndsAsAnUnbrokenOne) {
@@ -300,6 +314,11 @@ TEST_F(Sweep, AnotherSweepsFolderIsNeitherResumedNorHarmed) {
   succeed(sweeping(file, "--seed 1 --overwrite_output_dir --keep_trials 1"));
   EXPECT_THAT(column("name"), ElementsAre("trial-002"));
   EXPECT_EQ(weights("out/trial-001/model.safetensors"), first);
+
+  Json ledger = read_json(at("out/lockstep_sweep.json"));
+  ledger["trials"][0]["values"]["lr"] = "1e";
+  write_json(at("out/lockstep_sweep.json"), ledger);
+  expect_failure(run(sweeping(file, "--seed 1")), 2, {"lockstep_sweep.json", "is damaged"});
 }
 
 TEST_F(Sweep, BadInputIsFoundBeforeAnyTrial) {
