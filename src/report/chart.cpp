@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t most_line_points = 800;
 constexpr size_t most_dotted_points = 40;
+constexpr size_t most_unsmoothed_points = 100;
 
 bool is_finite(const Point& point) { return std::isfinite(point.x) && std::isfinite(point.y); }
 
@@ -38,6 +39,23 @@ std::vector<Point> points_to_draw(const Series& series) {
   }
   kept.push_back(all.back());
   return kept;
+}
+
+// Of finite points, with `reach` more on either side.
+std::vector<Point> running_mean(std::vector<Point> points, size_t reach) {
+  std::erase_if(points, [](const Point& point) { return !is_finite(point); });
+  std::vector<Point> means;
+  for (size_t at = 0; at < points.size(); at += (reach / 8) + 1) {
+    const size_t first = at - std::min(at, reach);
+    const auto around =
+        std::span(points).subspan(first, std::min(at + reach + 1, points.size()) - first);
+    Point& mean = means.emplace_back();
+    for (const Point& point : around) {
+      mean.x += point.x / static_cast<double>(around.size());
+      mean.y += point.y / static_cast<double>(around.size());
+    }
+  }
+  return means;
 }
 
 Scale scale_of(const Axis& axis, std::pair<double, double> range) {
@@ -154,20 +172,13 @@ Html figure_of(const Chart& chart) {
               chart.y.is_logarithmic ? " (log scale)" : "", plot.svg());
 }
 
-std::vector<Point> running_mean(std::vector<Point> points, size_t reach) {
-  std::erase_if(points, [](const Point& point) { return !is_finite(point); });
-  std::vector<Point> means;
-  for (size_t at = 0; at < points.size(); at += (reach / 8) + 1) {
-    const size_t first = at - std::min(at, reach);
-    const auto around =
-        std::span(points).subspan(first, std::min(at + reach + 1, points.size()) - first);
-    Point& mean = means.emplace_back();
-    for (const Point& point : around) {
-      mean.x += point.x / static_cast<double>(around.size());
-      mean.y += point.y / static_cast<double>(around.size());
-    }
-  }
-  return means;
+void smooth_if_long(Chart& chart) {
+  Series& raw = chart.series.front();
+  if (raw.points.size() <= most_unsmoothed_points) return;
+  Series means{"running mean", running_mean(raw.points, raw.points.size() / 30), raw.color};
+  raw.color = "faint";
+  chart.series.push_back(std::move(means));
+  chart.title += ", smoothed";
 }
 
 bool spans_magnitudes(const std::vector<Series>& series, double Point::* axis, double ratio) {

@@ -44,8 +44,8 @@ Html figure_of(const Chart& chart);
 // Whether the values along `axis` are all above 0, and differ by more than `ratio` times.
 bool spans_magnitudes(const std::vector<Series>& series, double Point::* axis, double ratio);
 
-// Of each finite point with `reach` more on either side.
-std::vector<Point> running_mean(std::vector<Point> points, size_t reach);
+// For a chart of one line: fades it, and draws its running mean on top.
+void smooth_if_long(Chart& chart);
 
 // The metric against the step, or the epoch.
 std::vector<Point> curve_of(const std::vector<LogEntry>& entries, std::string_view metric,

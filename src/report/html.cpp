@@ -39,7 +39,7 @@ pre { white-space: pre-wrap; }
 .tiles b { display: block; font-size: 21px; color: var(--ink); }
 figcaption, summary { font-weight: 600; margin-bottom: 4px; }
 summary { cursor: pointer; }
-details { margin-top: 12px; }
+details.card { margin-top: 12px; }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
 th, td { text-align: left; padding: 4px 14px 4px 0; vertical-align: top; }
 th { font-weight: 400; color: var(--dim); }

@@ -15,7 +15,6 @@ namespace lockstep {
 namespace {
 
 constexpr double seconds_between_pages = 30;
-constexpr size_t most_points_unsmoothed = 100;
 
 bool has_curve(std::string_view metric) {
   return !metric.ends_with("_per_second") && !metric.ends_with("_runtime");
@@ -114,17 +113,9 @@ class RunPage {
   }
 
   // All charts have the same steps, so that one can be read against another.
-  Chart chart_of(const std::string& title, std::vector<Point> points, std::string_view color,
-                 bool is_noisy) const {
-    Chart chart{.title = title};
+  Chart chart_of(Series series) const {
+    Chart chart{.title = series.name, .series = {std::move(series)}};
     chart.x.spanned = {0, static_cast<double>(step_)};
-    if (is_noisy && points.size() > most_points_unsmoothed) {
-      chart.title += ", and its running mean";
-      chart.series = {{title, points, "faint"},
-                      {"running mean", running_mean(points, points.size() / 30), color}};
-    } else {
-      chart.series = {{title, std::move(points), color}};
-    }
     return chart;
   }
 
@@ -132,8 +123,8 @@ class RunPage {
     Html figures;
     for (const std::string& name : curve_names(entries_)) {
       const bool is_evaluation = name.starts_with("eval_");
-      Chart chart = chart_of(name, curve_of(entries_, name), is_evaluation ? "c2" : "c0",
-                             name == "loss" || name == "grad_norm");
+      Chart chart = chart_of({name, curve_of(entries_, name), is_evaluation ? "c2" : "c0"});
+      if (name == "loss" || name == "grad_norm") smooth_if_long(chart);
       chart.y.is_logarithmic =
           name != "learning_rate" && spans_magnitudes(chart.series, &Point::y, 100);
       if (best_ && (is_evaluation || name == "loss")) {
@@ -185,8 +176,8 @@ class RunPage {
     }
     Html cards;
     for (const std::string unit : {"samples", "tokens"}) {
-      Chart chart = chart_of(unit + " a second", curve_of(speeds_, unit + "_per_second"), "c3",
-                             /*is_noisy=*/true);
+      Chart chart = chart_of({fmt::format("training {} a second", unit),
+                              curve_of(speeds_, unit + "_per_second"), "c3"});
       chart.y.spanned = {0};
       cards += figure_of(chart);
     }

@@ -1,11 +1,11 @@
 #include "wandb_upload.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <sstream>
 
 #include "lockstep/base/heartbeat.hpp"
 #include "lockstep/base/json.hpp"
+#include "lockstep/base/shell_word.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/text/utf8.hpp"
 #include "lockstep/train/stopping.hpp"
@@ -21,17 +21,6 @@ constexpr const char* sync_command =
     R"(WANDB_DATA_DIR="${WANDB_DATA_DIR:-$1/cache}" exec wandb sync)";
 
 constexpr size_t most_bytes_quoted = 500;
-
-std::string shell_word(const std::string& text) {
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("/._-+:").find(static_cast<char>(letter)) != std::string_view::npos;
-  };
-  if (std::ranges::all_of(text, is_plain)) return text;
-  std::string word = "'";
-  for (const char letter : text) word += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return word + "'";
-}
 
 std::string last_words(std::string text) {
   text.erase(text.find_last_not_of(" \t\r\n") + 1);

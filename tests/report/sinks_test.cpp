@@ -204,6 +204,7 @@ TEST_F(RunReport, MarksTheFirstBestEvaluationAfterTrainingBegan) {
 TEST_F(RunReport, AnyValuesGiveFiniteCoordinates) {
   EXPECT_TRUE(rc::check([&](const std::vector<std::pair<int8_t, int16_t>>& numbers) {
     std::vector<Observation> all;
+    all.reserve(numbers.size());
     for (const auto& [digits, exponent] : numbers)
       all.push_back(at_step(std::ssize(all), {{"loss", std::ldexp(digits, exponent % 1100)}}));
     const std::string text = page(all);

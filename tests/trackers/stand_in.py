@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -24,6 +25,10 @@ class StandIn(ThreadingHTTPServer):
         self.sweep: Object = {}
         self.trials: list[Object] = []  # Commands that the agent has yet to get.
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):  # The client was killed.
+            super().handle_error(request, client_address)
 
     def lines(self, name: str) -> list[Object]:
         lines = self.streams[name]

@@ -4,8 +4,9 @@ import shutil
 import struct
 import unittest
 
-from jobs import Entry, JobTest, tracker_name
 from tensorboard.backend.event_processing import event_accumulator, plugin_event_accumulator
+
+from jobs import Entry, JobTest, tracker_name
 
 Curves = dict[str, list[tuple[int, float]]]
 FLAGS = "--report_to tensorboard --eval_strategy steps --eval_steps 4 --save_steps 4 "

@@ -10,8 +10,9 @@ import socket
 import unittest
 from pathlib import Path
 
-from jobs import Entry, JobTest, tracker_name
 from stand_in import StandIn
+
+from jobs import Entry, JobTest, tracker_name
 
 FLAGS = "--report_to wandb --eval_strategy steps --eval_steps 4 --save_steps 4 "
 
