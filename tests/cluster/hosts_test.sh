@@ -64,32 +64,32 @@ sigterm_to_the_launcher_saves_on_both_hosts() {
 a_cut_link_ends_the_job_on_both_hosts() {
   start_job --stall_timeout 20 --save_steps 1
   wait_for "a checkpoint" test -d out/checkpoint-1
-  ssh node-b ip link set wire down
+  cut_link
   await_end
   expect_lost_node
-  ssh node-b ip link set wire up
+  mend_link
   resume_and_compare
 }
 
 the_watchdog_does_the_same_for_a_plain_mpirun() {
   local launch=(mpirun --host "node-a,node-b" --bind-to none "$(command -v lockstep)")
   start_job --stall_timeout 10
-  ssh node-b ip link set wire down
+  cut_link
   await_end
   expect_lost_node
-  ssh node-b ip link set wire up
+  mend_link
 }
 
 # Keepalives are no use once mpirun has sent something that is never acknowledged.
 mpirun_is_ended_if_it_outlives_the_ranks() {
   start_job --stall_timeout 30
-  ssh node-b ip link set wire down
+  cut_link
   kill -KILL "$(pgrep --parent "$(pgrep --parent "$(<pid)" --exact mpirun)" --exact lockstep)"
   await_end
   expect_equal "the exit code" "$(<code)" 1
   expect_in job.log 'mpirun still waits for a node that is out of reach'
   none_run mpirun || fail "mpirun is still there"
-  ssh node-b ip link set wire up
+  mend_link
 }
 
 run_cases the_doctor_sees_both_hosts the_doctor_names_the_host_that_misses_the_folder \

@@ -56,6 +56,10 @@ make_hosts() {
   done
 }
 
+set_far_end() { nsenter --target "$(</run/node-b)" --net ip link set wire "$1"; }
+cut_link() { touch /run/link_is_cut && set_far_end down; }
+mend_link() { set_far_end up && rm /run/link_is_cut; }
+
 # run.yaml trains a small T5 with dropout. While the file "slow" exists, each step also takes
 # the seconds in it, and makes the file "under_way". So a test need not race the run to stop it.
 write_run() {

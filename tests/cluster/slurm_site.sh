@@ -36,7 +36,7 @@ END
   echo CgroupPlugin=cgroup/v1 >"$site/cgroup.conf" # Version 2 would need systemd.
   # Slurm only counts these, and no rank sees a GPU.
   for gpu in 4 5 6 7; do mknod "$site/gpu$gpu" c 1 3; done
-  echo "Name=gpu File=$site/gpu[4-7]" >"$site/gres.conf"
+  echo "Name=gpu File=$site/gpu[4-7] Flags=no_gpu_env" >"$site/gres.conf"
 
   mungekey --create --keyfile "$site/munge/key"
   munged --force --key-file "$site/munge/key" --socket "$site/munge/socket" \

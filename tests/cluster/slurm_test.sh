@@ -136,12 +136,12 @@ launches_that_can_work_do() {
 a_cut_link_ends_the_job() {
   submit "${two_nodes[@]}" jobs/slurm/requeue.sh run.yaml --stall_timeout 15
   await_training
-  ssh node-b ip link set wire down
+  cut_link
   wait_for "job $job to end" state_is 'COMPLETING|FAILED'
   expect_in "$log" '^lockstep: rank 1 on node-b has not answered'
   expect_nothing_left
   expect_equal "the count of restarts" "$(field Restarts)" 0
-  ssh node-b ip link set wire up
+  mend_link
 }
 
 run_cases slurm_accepts_every_script_as_it_is the_plain_templates_train_on_their_ranks \
