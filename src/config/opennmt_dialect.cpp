@@ -50,7 +50,8 @@ std::vector<std::string> in_plain_words(const std::vector<std::string>& argument
     std::string value = word.substr(value_begin);
     const std::string flag = (has_one_hyphen(word) ? "-" : "") + word.substr(0, value_begin);
     while (opens_quote(value) && !closes_quote(value)) {
-      if (++i == arguments.size() || !flag_name(arguments[i]).empty()) {
+      ++i;
+      if (i == arguments.size() || !flag_name(arguments[i]).empty()) {
         throw InputError("argument {} opens a curly quote that is not closed", words.size() + 1);
       }
       value += " " + arguments[i];

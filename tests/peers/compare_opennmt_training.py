@@ -30,7 +30,8 @@ def copy_with_single_spaces(data: Path, work: Path) -> None:
 
 
 def write_config(work: Path, steps: int, seed: int) -> Path:
-    """Adam and a rate that falls at the end keep the noise between seeds small."""
+    """Adam and a rate that falls at the end keep the noise between seeds small. So does param_init:
+    from the default of 0.1, so small a model finds its attention at a step that the seed sets."""
     config = {
         "data": {
             name: {"path_src": str(work / f"{stem}.de"), "path_tgt": str(work / f"{stem}.en")}
@@ -47,6 +48,7 @@ def write_config(work: Path, steps: int, seed: int) -> Path:
         "word_vec_size": 128,
         "global_attention": "general",
         "dropout": 0.1,
+        "param_init": 0.2,
         "optim": "adam",
         "learning_rate": 0.006,
         "start_decay_steps": steps * 2 // 3,
