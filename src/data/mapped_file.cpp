@@ -7,20 +7,20 @@
 namespace lockstep {
 namespace {
 
-// Before it is opened, since opening a pipe waits for a writer.
-const fs::path& ordinary_file(const fs::path& path) {
+// It looks first, since opening a pipe waits for a writer.
+File open_ordinary_file(const fs::path& path) {
   std::error_code ignored;
   const fs::file_status status = fs::status(path, ignored);
   if (fs::exists(status) && !fs::is_regular_file(status)) {
     throw InputError("{}: this is {}, and a file is needed", path.string(),
                      fs::is_directory(status) ? "a folder" : "a pipe or a device");
   }
-  return path;
+  return File::open(path);
 }
 
 }  // namespace
 
-MappedFile::MappedFile(const fs::path& path) : file_(File::open(ordinary_file(path))) {
+MappedFile::MappedFile(const fs::path& path) : file_(open_ordinary_file(path)) {
   const auto size = static_cast<size_t>(file_.size());
   if (size == 0) return;
   void* const start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file_.descriptor(), 0);

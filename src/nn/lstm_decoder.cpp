@@ -16,6 +16,7 @@ Tensor block_of(const Tensor& stacked, int64_t index, int64_t rows) {
 std::vector<LstmWeights> decoder_layers(ParameterGroup& group, const std::string& name,
                                         const RecurrentSettings& settings, bool input_feed) {
   std::vector<LstmWeights> layers;
+  layers.reserve(settings.layers);
   const int64_t first_inputs = settings.inputs + (input_feed ? settings.hidden : 0);
   for (int64_t layer = 0; layer < settings.layers; ++layer) {
     // OpenNMT has a stack of cells where it feeds, and otherwise one torch.nn.LSTM.

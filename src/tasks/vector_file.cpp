@@ -28,9 +28,8 @@ void split_on_blanks(std::string_view line, std::vector<std::string_view>& field
 template <class Number>
 std::optional<Number> number_in(std::string_view field) {
   Number value{};
-  const char* const last = field.data() + field.size();
-  const auto [end, failure] = std::from_chars(field.data(), last, value);
-  return failure == std::errc() && end == last ? std::optional(value) : std::nullopt;
+  const auto [end, failure] = std::from_chars(field.begin(), field.end(), value);
+  return failure == std::errc() && end == field.end() ? std::optional(value) : std::nullopt;
 }
 
 class VectorReader {
