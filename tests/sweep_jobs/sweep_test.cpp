@@ -200,8 +200,8 @@ TEST_F(Sweep, NoGroupWaitsForALongTrialAndAStopReachesThemAll) {
 TEST_F(Sweep, AKilledSweepResumesWithoutANetworkAndEndsAsAnUnbrokenOne) {
   const std::string line = sweeping(
       by_loss +
-          "method: grid, parameters: {lr: {values: [1e-3, 2e-3]}, max_steps: {values: [60, 2]}}",
-      "--eval_steps 60 --save_steps 3 --save_total_limit 2 --report_to wandb ");
+          "method: grid, parameters: {lr: {values: [1e-3, 2e-3]}, max_steps: {values: [300, 2]}}",
+      "--eval_steps 300 --save_steps 10 --save_total_limit 2 --report_to wandb ");
   succeed(line + "--output_dir unbroken --save_strategy no");
 
   const SilentServer server;  // Any request to the Hub or to W&B would arrive here.
