@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include <random>
 #include <sstream>
 
 namespace lockstep {
@@ -48,7 +47,8 @@ TEST(Doctor, RanksBoundToTheSameCpusAreFoundThoughTheNodeHasEnough) {
 TEST(Doctor, AFaultOfEveryNodeIsSaidOnce) {
   std::vector<RankFacts> ranks = sound_ranks();
   for (RankFacts& rank : ranks) rank.allocated_cpus = 32;
-  EXPECT_THAT(texts(ranks), ElementsAre(StartsWith("on a, b, the ranks are bound to 4 of the job's 32")));
+  EXPECT_THAT(texts(ranks),
+              ElementsAre(StartsWith("on a, b, the ranks are bound to 4 of the job's 32")));
 }
 
 TEST(Doctor, GpusWithoutARankAreCounted) {
@@ -66,22 +66,22 @@ TEST(Doctor, ANodeThatDiffersFromTheFirstIsNamed) {
   ranks[2].limits_locked_memory = true;
   ranks[2].libraries = "HDF5 1.8";
   ranks[3].device = "AVX2";
-  EXPECT_THAT(texts(ranks), ElementsAre(StartsWith("on b, locked memory"),
-                                        StartsWith("rank 2 on b has HDF5 1.8"),
-                                        StartsWith("rank 3 on b has AVX2")));
+  EXPECT_THAT(texts(ranks),
+              ElementsAre(StartsWith("on b, locked memory"), StartsWith("rank 2 on b has HDF5 1.8"),
+                          StartsWith("rank 3 on b has AVX2")));
 }
 
 TEST(Doctor, AJobWhoseEndIsUnknownIsToldOfMaxTime) {
-  EXPECT_THAT(texts(sound_ranks(), {.scheduler = "PBS job 1"}), ElementsAre(HasSubstr("--max_time")));
+  EXPECT_THAT(texts(sound_ranks(), {.scheduler = "PBS job 1"}),
+              ElementsAre(HasSubstr("--max_time")));
 }
 
 TEST(Doctor, RangesOfCpusReadBackAsTheSameCpus) {
   EXPECT_EQ(as_ranges(std::vector{0, 1, 2, 5, 7, 8}), "0-2,5,7-8");
-  std::mt19937 random(1);
-  for (int round = 0; round < 200; ++round) {
+  for (unsigned mask = 0; mask < 1U << 12; ++mask) {
     std::vector<int> cpus;
     for (int cpu = 0; cpu < 12; ++cpu) {
-      if (random() % 2 == 0) cpus.push_back(cpu);
+      if (((mask >> cpu) & 1U) != 0) cpus.push_back(cpu);
     }
     std::vector<int> read;
     std::istringstream text(as_ranges(cpus));
