@@ -73,7 +73,7 @@ endfunction()
 function(lockstep_bundle_sources folder)
   get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
   # The kernels' sources are compiled for different instruction sets.
-  list(REMOVE_ITEM targets lockstep_kernels)
+  list(FILTER targets EXCLUDE REGEX "_kernels$")
   foreach(target ${targets})
     get_target_property(type ${target} TYPE)
     if(NOT type MATCHES "INTERFACE_LIBRARY|UTILITY")

@@ -1,8 +1,6 @@
 # One test program a part, from tests/<part>/*_test.cpp. Files named *_mpi_test.cpp go into a second
 # program that runs under mpirun. tests/jobs and tests/*_jobs run the binary, as a user does.
-find_package(GTest REQUIRED)
 find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 include(GoogleTest)
 
 # Tests compile three times as fast unoptimized, and the code under test is still optimized.
@@ -21,6 +19,7 @@ set(sleeping_threads OMP_WAIT_POLICY=passive)
 set(mpi_environment ${sleeping_threads}
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
   OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1)
+set(mpi_environment ${mpi_environment} PARENT_SCOPE)
 
 function(add_test_program name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
