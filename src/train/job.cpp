@@ -134,7 +134,8 @@ class Job {
     });
     if (training != nullptr) {
       if (has_snapshot) folder_.keep_snapshot_of(*tensors_);
-      stop_.expect_save_of(seconds_to_save(model));
+      // A stop may first have to wait for a save that is under way.
+      stop_.expect_save_of((has_snapshot ? 2 : 1) * seconds_to_save(model));
     }
     return *tensors_;
   }

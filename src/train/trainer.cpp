@@ -251,6 +251,7 @@ void Trainer::evaluate_and_save() {
       (timetable.is_due(options.evaluation, step) && elapsed >= options.eval_delay) ||
       (evaluating != Strategy::no && is_over());
   if (state_.owes_evaluation) {
+    folder.finish_checkpoint();  // Or a kill during a long evaluation would lose it.
     const Metrics& metrics = evaluation_.emplace(
         evaluate(context, options, inputs, executor, *inputs.validation, "eval"));
     state_.owes_evaluation = false;
