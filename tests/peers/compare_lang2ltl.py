@@ -45,6 +45,9 @@ def with_lockstep(options: argparse.Namespace, flags: dict[str, object], folder:
         "max_target_length": MAX_LENGTH,
         "predict_with_generate": True,
         "pipeline_parallel_size": 2,
+        # The same batch of 8. Trainer takes it whole: for T5 it would add up micro-batches' means.
+        "per_device_train_batch_size": 4,
+        "gradient_accumulation_steps": 2,
     }
     launch = ["mpirun", "--oversubscribe", "-n", "2", options.binary, "train"]
     subprocess.run([*launch, "--do_train", "--do_eval", *as_words(flags | own)], check=True)
@@ -68,7 +71,10 @@ def with_trainer(options: argparse.Namespace, flags: dict[str, object], folder: 
         sources = tokenizer([row[SOURCE] for row in batch], padding=True, return_tensors="pt")
         with torch.no_grad():
             outputs = model.eval().generate(**sources, max_length=MAX_LENGTH)
-        texts = tokenizer.batch_decode(outputs, skip_special_tokens=True)
+        # The clean-up would turn "G ! a" into "G! a", which equals no reference.
+        texts = tokenizer.batch_decode(
+            outputs, skip_special_tokens=True, clean_up_tokenization_spaces=False
+        )
         matches += sum(
             t.strip() == row[TARGET].strip() for t, row in zip(texts, batch, strict=True)
         )
@@ -88,8 +94,7 @@ def main() -> None:
         write_splits(options, folder)
         flags: dict[str, object] = {
             "output_dir": str(folder / "out"),
-            "per_device_train_batch_size": 4,
-            "gradient_accumulation_steps": 2,
+            "per_device_train_batch_size": 8,
             "learning_rate": 1e-3,
             "weight_decay": 0.01,
             "num_train_epochs": 1,
