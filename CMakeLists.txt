@@ -48,6 +48,11 @@ set_source_files_properties(src/doctor/libraries.cpp PROPERTIES
   COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
 lockstep_part(sweep USES base comm checkpoint report config train)
 
+# These parts only direct the work, and compile in two thirds of the time when optimized less.
+foreach(part models parallel planning checkpoint report config exporting train doctor sweep)
+  target_compile_options(lockstep_${part} PRIVATE "$<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>")
+endforeach()
+
 # These let loops with square roots and selects vectorize. None of them reorders arithmetic.
 target_compile_options(lockstep_kernels PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno;-fno-trapping-math;-ffp-contract=fast>")

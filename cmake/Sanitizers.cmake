@@ -1,12 +1,9 @@
 # The parts compiled again under the sanitizers, without the GPU back end, and tests of them.
 
-# add_sanitized_parts(NAME FLAGS flags... PARTS parts...): the parts as one shared library.
+# add_sanitized_parts(NAME FLAGS flags... PARTS parts...): lists their libraries in NAME_objects.
 function(add_sanitized_parts name)
   cmake_parse_arguments(library "" "" "FLAGS;PARTS" ${ARGN})
-  add_library(${name} SHARED)
-  target_link_options(${name} PUBLIC ${library_FLAGS})
-  # Or a program's own plain copies of inline functions would take the place of the checked ones.
-  target_link_options(${name} PRIVATE LINKER:-Bsymbolic-functions)
+  set(objects)
   foreach(part ${library_PARTS})
     file(GLOB sources CONFIGURE_DEPENDS src/${part}/*.cpp src/${part}/no_cuda/*.cpp)
     get_target_property(libraries lockstep_${part} LINK_LIBRARIES)
@@ -21,8 +18,9 @@ function(add_sanitized_parts name)
       set(level -O1)
     endif()
     target_compile_options(${name}_${part} PRIVATE ${library_FLAGS} ${level} -g1 -Wno-error)
-    target_link_libraries(${name} PUBLIC ${name}_${part})
+    list(APPEND objects ${name}_${part})
   endforeach()
+  set(${name}_objects ${objects} PARENT_SCOPE)
 endfunction()
 
 function(add_sanitized_test name)
@@ -39,8 +37,13 @@ set(sanitizer_environment
 
 # Addresses and undefined behaviour. The tests' own objects are linked again as they are.
 get_property(parts GLOBAL PROPERTY LOCKSTEP_PARTS)
-add_sanitized_parts(address_checked PARTS ${parts}
-  FLAGS -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
+set(address_flags -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
+add_sanitized_parts(address_checked PARTS ${parts} FLAGS ${address_flags})
+add_library(address_checked SHARED)
+target_link_libraries(address_checked PUBLIC ${address_checked_objects})
+target_link_options(address_checked PUBLIC ${address_flags})
+# Or a program's own plain copies of inline functions would take the place of the checked ones.
+target_link_options(address_checked PRIVATE LINKER:-Bsymbolic-functions)
 function(add_address_checked program)
   add_executable(${program}_checked $<TARGET_OBJECTS:${program}>)
   get_target_property(libraries ${program} LINK_LIBRARIES)
@@ -60,13 +63,14 @@ foreach(part ${parts})
   endif()
 endforeach()
 
-# Races. This sanitizer must see the tests' own locks and atomics too.
-add_sanitized_parts(thread_checked FLAGS -fsanitize=thread
-  PARTS base device comm data checkpoint text report)
+# Races, in the parts that start threads. This sanitizer must see the tests' own locks and atomics too.
+add_sanitized_parts(thread_checked FLAGS -fsanitize=thread PARTS base comm checkpoint report)
 add_executable(thread_tests tests/support/files.cpp
   tests/comm/watchdog_test.cpp tests/checkpoint/snapshot_writer_test.cpp tests/report/sinks_test.cpp)
 target_compile_options(thread_tests PRIVATE -fsanitize=thread -O0 -g1)
 target_include_directories(thread_tests PRIVATE tests)
 target_compile_definitions(thread_tests PRIVATE LOCKSTEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(thread_tests PRIVATE thread_checked GTest::gmock_main)
+target_link_options(thread_tests PRIVATE -fsanitize=thread)
+target_link_libraries(thread_tests PRIVATE ${thread_checked_objects} lockstep_data lockstep_text
+  GTest::gmock_main)
 add_sanitized_test(thread.watchdog_and_writers thread_tests)
