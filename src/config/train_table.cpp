@@ -239,6 +239,9 @@ void add_output(OptionTable& table, TrainOptions& options) {
   add_steps(table, "logging_steps", options.logging.steps,
             "Updates between log lines. Below 1, a share of all updates.");
   table.add("logging_first_step", options.logging_first_step, "Log the first update too.");
+  table.add(
+      "profile", output.profile,
+      "Time every op, collective and wait in the steps. Prints a table and writes profile.json.");
 }
 
 void add_machine(OptionTable& table, Draft& draft) {

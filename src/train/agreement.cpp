@@ -37,6 +37,7 @@ void require_same_options(const Communicator& ranks, const TrainOptions& options
   RunSettings settings = settings_of(options);
   settings["work to do"] = listed(options.do_train, options.do_eval, options.do_predict,
                                   options.model.model_name_or_path.empty());
+  settings["--profile"] = listed(output.profile);
   settings["device"] = listed(static_cast<int>(options.device.device), options.device.tf32);
   settings["ZeRO stage"] = listed(options.parallel.zero_stage, options.parallel.offload_optimizer,
                                   options.parallel.offload_param);

@@ -10,6 +10,7 @@
 #include "lockstep/train/trainer.hpp"
 #include "reporting.hpp"
 #include "snapshot_room.hpp"
+#include "step_meter.hpp"
 #include "summary.hpp"
 
 namespace lockstep {
@@ -31,7 +32,8 @@ class Job {
         options_(std::move(options)),
         inputs_(load_inputs(context_, options_)),
         folder_(context_, options_, inputs_),
-        stop_(context_, options_) {
+        stop_(context_, options_),
+        meter_(context_.worker, options_.output.profile) {
     context_.stop = &stop_;
   }
 
@@ -87,7 +89,8 @@ class Job {
       forecast_disk(context_, options_, inputs_, plan->timetable, state);
       load_for_training(start, allocate(plan.get(), state.global_batch));
       folder_.reporting().begin(start, plan->timetable, clock_.seconds());
-      Trainer trainer({context_, options_, inputs_, folder_, *tensors_, *executor_}, *plan, state);
+      Trainer trainer({context_, options_, inputs_, folder_, *tensors_, *executor_}, *plan, state,
+                      &meter_);
       trainer.run();
       evaluation = trainer.final_evaluation();
     }
@@ -118,7 +121,7 @@ class Job {
     options_.batches.per_device_eval_batch_size = layout.eval_batch;
 
     const bool has_snapshot = has_room_for_snapshot(context_, settled);
-    const Worker& all = context_.worker;
+    const Worker all = meter_.worker();
     if (layout.stages() > 1) pipeline_.emplace(all.ranks, all.collectives, model, layout.starts);
     const Worker worker = pipeline_ ? all.in(*pipeline_) : all;
     std::optional<Optimizer> optimizer;
@@ -128,6 +131,7 @@ class Job {
                         layout.micro_batches};
     }
     worker.ranks.agree([&] {
+      if (training != nullptr) meter_.find_best_rate(model);
       tensors_ = std::make_unique<ModelState>(model, worker, layout.options, optimizer);
       executor_ = std::make_unique<Executor>(model, *tensors_, worker, settled.need.capacity);
       executor_->set_label_smoothing(static_cast<float>(options_.label_smoothing));
@@ -154,6 +158,7 @@ class Job {
   Inputs inputs_;
   RunFolder folder_;
   StopCheck stop_;
+  StepMeter meter_;
   std::optional<Pipeline> pipeline_;
   std::unique_ptr<ModelState> tensors_;
   std::unique_ptr<Executor> executor_;

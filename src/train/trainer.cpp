@@ -12,6 +12,7 @@
 #include "lockstep/train/state_files.hpp"
 #include "lockstep/train/stopping.hpp"
 #include "reporting.hpp"
+#include "step_meter.hpp"
 
 namespace lockstep {
 namespace {
@@ -67,10 +68,11 @@ TrainingPlan::TrainingPlan(const TrainOptions& options, const Communicator& rank
   schedule = {options.schedule, timetable.total_steps()};
 }
 
-Trainer::Trainer(const Parts& parts, TrainingPlan& plan, RunState& state)
+Trainer::Trainer(const Parts& parts, TrainingPlan& plan, RunState& state, StepMeter* meter)
     : parts_(parts),
       plan_(plan),
       state_(state),
+      meter_(meter),
       feed_(parts.executor.worker(), parts.context.log, *parts.inputs.train,
             {plan.timetable.total_steps(), std::bind_front(&Trainer::deal_step, this),
              augmentation_key(parts.options)}),
@@ -123,6 +125,7 @@ void Trainer::run() {
 
   if (options.best.load_best_model_at_end) load_best_model();
   folder.save_final_model(tensors, state_, plan_.timetable);
+  if (meter_ != nullptr) meter_->report(context.log, options.output.output_dir);
 }
 
 void Trainer::take_steps() {
@@ -162,6 +165,7 @@ StepResult Trainer::train_step() {
   parts_.context.phase = {"training", step};
   fault_point("step");
   const Stopwatch clock;
+  if (meter_ != nullptr) meter_->begin_step();
   const Dataset& data = *parts_.inputs.train;
   const std::span<const int64_t> ids = plan_.timetable.examples_of(step);
   int64_t targets = 0;
@@ -172,6 +176,7 @@ StepResult Trainer::train_step() {
   }
   const int64_t examples = std::ssize(ids);
   const std::vector<Batch> batches = feed_.take(step);  // It looks ahead, which ends `ids`.
+  if (meter_ != nullptr) meter_->note_data_taken();
 
   const int64_t divisor = loss_divisor(parts_.options, examples, targets);
   StepResult result =
@@ -181,6 +186,9 @@ StepResult Trainer::train_step() {
   if (divisor != targets)
     result.loss *= static_cast<double>(divisor) / static_cast<double>(targets);
   update_or_skip(step, result);
+  if (meter_ != nullptr) {
+    meter_->end_step(tokens, parts_.inputs.model, parts_.tensors.layout(), batches.front());
+  }
   if (parts_.options.opennmt) {
     word_rates_.add({tokens - targets, targets, clock.seconds()}, result, state_.unlogged_tokens);
   }

@@ -84,6 +84,7 @@ struct OutputOptions {
   // Of the final model and of model-only checkpoints. One that can be resumed keeps f32.
   DType save_dtype = DType::f32;
   bool background_save = true;  // When memory allows.
+  bool profile = false;
 };
 
 // Times are in seconds.

@@ -11,6 +11,8 @@
 
 namespace lockstep {
 
+class StepMeter;
+
 // A training run, as it is decided before any memory is taken.
 struct TrainingPlan {
   TrainingPlan(const TrainOptions& options, const Communicator& ranks, int64_t examples,
@@ -36,7 +38,8 @@ class Trainer {
     Executor& executor;
   };
 
-  Trainer(const Parts& parts, TrainingPlan& plan, RunState& state);
+  // `meter` may be null. Otherwise the executor must compute with its worker.
+  Trainer(const Parts& parts, TrainingPlan& plan, RunState& state, StepMeter* meter = nullptr);
 
   // Trains to the end, and leaves the final model in memory and in the output folder. If it is
   // asked to stop first, it saves and throws Stopped. It also saves before an UnusableImage.
@@ -64,6 +67,7 @@ class Trainer {
   Parts parts_;
   TrainingPlan& plan_;
   RunState& state_;
+  StepMeter* meter_;
   BatchFeed feed_;
   std::unique_ptr<Reporter> console_;
   std::optional<Metrics> evaluation_;  // Of the weights now in memory.
