@@ -71,6 +71,7 @@ struct Model {
   std::vector<std::unique_ptr<ParameterGroup>> groups;
   std::vector<Entry> units;
   LabelOwner label_owner = LabelOwner::span_end;
+  std::vector<std::string> head_modules;  // Trained whole beside adapters, as in PEFT.
 
   // Appends a unit, made as U(group, arguments...), with a group of its own.
   template <class U>
@@ -84,7 +85,11 @@ struct Model {
   int64_t parameter_count() const;
 };
 
-// The model that a config describes, with its family's head. It has no memory yet.
+// Those that the family of a config has a head for. The first is its usual one.
+std::vector<std::string> tasks_of(const ModelConfig& config);
+
+// The model that a config describes, with the usual head or a task's. It has no memory yet.
 Model build_model(const ModelConfig& config);
+Model build_model(const ModelConfig& config, const std::string& task);
 
 }  // namespace lockstep

@@ -27,6 +27,8 @@ class ModelConfig {
   bool flag(const std::string& key, bool fallback) const;
   std::string text(const std::string& key, const std::string& fallback) const;
   std::vector<std::string> texts(const std::string& key) const;
+  // A string, or a number or truth value as it is written.
+  std::string word(const std::string& key) const;
   // Neither absent nor null, nor an empty object.
   bool has(const std::string& key) const;
   // For the few keys at the top whose null is not their default.

@@ -22,6 +22,7 @@ void tune(Model& model, const TuningOptions& options);
 struct AdapterConfig {
   std::string base_model;  // A name on the Hub, or an absolute path.
   TuningOptions tuning;
+  std::string task;  // What a config that was read says it is for; empty if it does not say.
 };
 
 // The text of adapter_config.json for a model that was tuned with these options.

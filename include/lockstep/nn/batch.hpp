@@ -15,7 +15,8 @@ struct Batch {
   std::vector<int32_t> token_types;  // [tokens]
   // For span prediction [sequences, 2]: first and last token, counted from the sequence's start.
   // For a language model [tokens]: the token that each one should predict, or no_label.
-  // For a classifier [sequences]: each one's class. Empty when the split has no labels.
+  // For a classifier [sequences]: each one's class, or in regression the bits of its f32 value.
+  // Empty when the split has no labels.
   std::vector<int32_t> labels;
   // For an encoder-decoder model, whose source is `tokens`: what the decoder reads, which is each
   // target shifted right behind the start token. `labels` then has one for each of these.

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace lockstep {
 
@@ -51,6 +52,14 @@ struct ImageOptions {
   std::string processor_name;          // Empty for the model's own preprocessor_config.json.
 };
 
+struct TextClassificationOptions {
+  std::string glue_task;  // It gives the columns, the classes and the metrics.
+  int64_t max_seq_length = 128;
+  std::vector<std::string> sentence_columns;  // One or two. Empty: found from the rows.
+  std::string label_column = "label";
+  std::optional<bool> regression;  // Unset: if the labels are not whole numbers.
+};
+
 struct TaskOptions {
   std::string task;  // Empty: it follows from the model.
   std::string train_file;
@@ -65,6 +74,7 @@ struct TaskOptions {
   bool hold_out_validation = false;
   Seq2SeqOptions seq2seq;
   ImageOptions images;
+  TextClassificationOptions text_classification;
 };
 
 }  // namespace lockstep
