@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -29,5 +30,9 @@ struct QaRow {
 
 // Every row of the file, in order, and at least one. The layout is told from the contents.
 std::vector<QaRow> read_qa_rows(const fs::path& path);
+
+// The same rows one at a time, keeping 8 bytes of each. An id that is used twice is refused only
+// after the last visit.
+void for_each_qa_row(const fs::path& path, const std::function<void(QaRow)>& visit);
 
 }  // namespace lockstep
