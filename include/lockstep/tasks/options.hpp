@@ -8,6 +8,8 @@
 
 namespace lockstep {
 
+class Crew;
+
 struct QuestionAnsweringOptions {
   int64_t max_seq_length = 384;
   int64_t doc_stride = 128;
@@ -60,6 +62,13 @@ struct TextClassificationOptions {
   std::optional<bool> regression;  // Unset: if the labels are not whole numbers.
 };
 
+struct TokenCacheOptions {
+  std::string folder;  // Empty: nothing is kept. A run finds the usual one with token_cache_folder.
+  bool overwrite = false;
+  int64_t threads = 0;   // Of each rank; 0 for all that it has.
+  Crew* crew = nullptr;  // Those that share the tokenizing; null to do it alone.
+};
+
 struct TaskOptions {
   std::string task;  // Empty: it follows from the model.
   std::string train_file;
@@ -75,6 +84,7 @@ struct TaskOptions {
   Seq2SeqOptions seq2seq;
   ImageOptions images;
   TextClassificationOptions text_classification;
+  TokenCacheOptions token_cache;
 };
 
 }  // namespace lockstep

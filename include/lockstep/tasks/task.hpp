@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -54,6 +55,8 @@ class Dataset {
   virtual const TextPairs* text_pairs() const { return nullptr; }
   // What reads the pixels, which batch() leaves out; null if the examples are not images.
   virtual const ImageExamples* images() const { return nullptr; }
+  // The hash of all tokens and labels, if it is known without reading the examples.
+  virtual std::optional<uint64_t> known_hash() const { return std::nullopt; }
 };
 
 enum class Split : uint8_t { train, validation, test };

@@ -93,6 +93,8 @@ class Tokenizer {
 
   // The tokenizer's files in its folder, to be copied wherever the model is saved.
   std::vector<fs::path> files() const;
+  // A hash of all that it was read from. None if a file could not be read a second time.
+  std::optional<uint64_t> identity() const;
 
  private:
   struct Stages;
