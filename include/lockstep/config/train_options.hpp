@@ -112,6 +112,7 @@ struct TrainOptions {
   ModelOptions model;
   TuningOptions tuning;
   HubOptions hub;
+  DatasetOptions dataset;  // Its splits fill in those of the files in `task` that are not given.
   TaskOptions task;
   BatchOptions batches;
   OptimizerOptions optimizer;
@@ -156,6 +157,9 @@ struct PlanOptions {
 
 // The words after "plan": train's, which need name no data, with --ranks and --json.
 PlanOptions parse_plan_options(std::vector<std::string> arguments);
+
+// The words after "download": train's, which are not checked against each other.
+TrainOptions parse_download_options(const std::vector<std::string>& arguments);
 
 // The text of `lockstep train --help`.
 std::string train_help();

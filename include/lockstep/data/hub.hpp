@@ -15,6 +15,20 @@ struct HubOptions {
   std::string revision = "main";
   Secret token;
   double retry_seconds = 1;  // The wait before a request is tried again. It doubles each time.
+  // The flags of `lockstep download` that fetch all that this run needs, for a node that is
+  // offline.
+  std::string download_flags;
+};
+
+// A data set by name.
+struct DatasetOptions {
+  std::string name;    // On the Hub, or a folder. Empty for none.
+  std::string config;  // Empty for its default.
+  std::string revision = "main";
+  // Empty for "train", "validation" and "test".
+  std::string train_split;
+  std::string validation_split;
+  std::string test_split;
 };
 
 // A PEFT adapter's files stand in for a model's config and weights.

@@ -52,6 +52,7 @@ struct ImageOptions {
   bool augment = true;
   std::string label_column = "label";  // Of a metadata file.
   std::string processor_name;          // Empty for the model's own preprocessor_config.json.
+  std::string image_column = "image";  // Of Parquet and Arrow files.
 };
 
 struct TextClassificationOptions {
