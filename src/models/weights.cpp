@@ -41,7 +41,8 @@ bool hold_same_values(const WeightSource& source, const TensorInfo& a, const Ten
     of_b.resize(of_a.size());
     source.read(a.name, first, host_view(of_a));
     source.read(b.name, first, host_view(of_b));
-    if (!std::ranges::equal(of_a, of_b, {}, bits_of, bits_of)) return false;
+    const auto bits = [](float value) { return bits_of(value); };
+    if (!std::ranges::equal(of_a, of_b, {}, bits, bits)) return false;
   }
   return true;
 }
