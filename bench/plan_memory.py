@@ -33,7 +33,7 @@ def output_of(command: list[str]) -> str:
 
 def planned_and_measured(binary: str, ranks: int, flags: list[str]) -> list[tuple[int, int]]:
     with tempfile.TemporaryDirectory() as scratch:
-        flags = [*flags, "--do_train", "--use_cpu", "--save_strategy=no"]
+        flags = ["--save_strategy=no", *flags, "--do_train", "--use_cpu"]
         flags.append(f"--output_dir={scratch}/out")
         plan = json.loads(output_of([binary, "plan", "--json", f"--ranks={ranks}", *flags]))
         meter = [sys.executable, str(HERE / "peak_memory.py"), scratch]

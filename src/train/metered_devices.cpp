@@ -10,6 +10,8 @@
 namespace lockstep {
 namespace {
 
+constexpr double large_product = 1e9;
+
 // The rows of a batch differ from step to step, so only the other two sizes name a product.
 std::string product_name(const Product& product) {
   if (product.transpose_a) {
@@ -35,7 +37,12 @@ class MeteredLauncher final : public Launcher {
   }
   void multiply(const Product& product) override {
     const auto name = [&] { return product_name(product); };
+    const Stopwatch clock;
     note(OpKind::product, product.flops(), name, [&] { inner_.multiply(product); });
+    const bool is_done = stream().space() == Space::host || times_.is_timing();
+    if (is_done && product.a.dtype == DType::f32 && product.flops() > large_product) {
+      times_.best_rate = std::max(times_.best_rate, product.flops() / clock.seconds());
+    }
   }
   void attend(const Attention& attention) override {
     const auto name = [] { return "attention, forward"; };

@@ -19,8 +19,9 @@ struct OpTime {
 struct OpTimes {
   // Set only within a step: evaluation and saving use the same launcher and collectives.
   bool in_step = false;
-  bool by_op = false;  // Otherwise only `flops` is kept.
-  double flops = 0;    // Of products and attention, without the scores that are computed again.
+  bool by_op = false;    // Otherwise only `flops` is kept.
+  double flops = 0;      // Of products and attention, without the scores that are computed again.
+  double best_rate = 0;  // Of a large f32 product that was timed, in operations a second.
   std::map<std::string, OpTime> ops;
 
   bool is_timing() const { return in_step && by_op; }

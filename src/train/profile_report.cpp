@@ -64,7 +64,7 @@ std::string describe_speed(const StepTotals& all_ranks) {
                   format_count(std::llround(static_cast<double>(all_ranks.tokens) / seconds)),
                   all_ranks.useful_flops / seconds / 1e9);
   if (all_ranks.best_rate == 0) return speed;
-  return fmt::format("{}: {:.0f}% of the limit, which is a large f32 product's {:.1f}", speed,
+  return fmt::format("{}: {:.0f}% of the limit, which is the fastest f32 product's {:.1f}", speed,
                      100 * share_of_limit(all_ranks), all_ranks.best_rate / 1e9);
 }
 

@@ -87,6 +87,8 @@ void StepMeter::end_step(int64_t tokens, const Model& model, const StateLayout& 
     };
     if (const double all = flops(true); all > 0) useful_share_ = flops(false) / all;
   }
+  // A machine's speed drifts, so the run's own products may beat the first measurement.
+  if (totals_.best_rate > 0) totals_.best_rate = std::max(totals_.best_rate, times_.best_rate);
   ++totals_.steps;
   totals_.tokens += tokens;
   totals_.useful_flops += useful_share_ * times_.flops;

@@ -39,7 +39,7 @@ def compare(arguments: argparse.Namespace, name: str, sentences: list[str]) -> i
     model = AutoModelForSeq2SeqLM.from_pretrained(name, dtype=torch.float32)
     rows = [{"prompt": sentence} for sentence in sentences]
     differences = 0
-    for beams in (1, arguments.num_beams):
+    for beams in sorted({1, arguments.num_beams}):
         options = {"max_length": arguments.max_length, "num_beams": beams}
         flags = {**options, "source_prefix": arguments.source_prefix}
         verdicts: Counter[str] = Counter()
