@@ -17,7 +17,8 @@ endif()
 include(cmake/Part.cmake)
 
 # Lowest first. A part may include only what it lists under USES; .ci/check_layers.py checks that.
-lockstep_part(base PUBLIC fmt::fmt nlohmann_json::nlohmann_json PRIVATE PkgConfig::xxhash)
+lockstep_part(base PUBLIC fmt::fmt nlohmann_json::nlohmann_json
+  PRIVATE PkgConfig::xxhash PkgConfig::utf8proc ZLIB::ZLIB Iconv::Iconv)
 lockstep_part(device USES base PRIVATE Kokkos::kokkos GPU lockstep::cuda)
 lockstep_part(kernels USES base device
   PRIVATE Kokkos::kokkos OpenMP::OpenMP_CXX lockstep::dnnl GPU lockstep::cuda)

@@ -6,6 +6,7 @@
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/json.hpp"
 #include "lockstep/base/paths.hpp"
+#include "lockstep/base/remarks.hpp"
 #include "lockstep/data/hub.hpp"
 #include "lockstep/text/text_rows.hpp"
 #include "lockstep/text/tokenizer.hpp"
@@ -128,6 +129,7 @@ int tokenize_command(const Arguments& arguments) {
     read_text_rows(from_stdin ? std::cin : file, from_stdin ? "standard input" : options->file,
                    options->format, log, print_row);
   }
+  for (const std::string& note : take_remarks()) log.line(note);
   std::cout.flush();
   check_output();
   return 0;

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the Debian 12 packages that are missing. With --lint, the linters' too.
+# Installs the Debian 12 packages that are missing. With --lint or --fuzz, those tools' too.
 set -euo pipefail
 
 packages=(
@@ -13,6 +13,8 @@ packages=(
 )
 if [[ ${1:-} == --lint ]]; then
   packages+=(clang-format-22 clang-tidy-22 libomp-22-dev shellcheck git)
+elif [[ ${1:-} == --fuzz ]]; then
+  packages+=(clang-22 libclang-rt-22-dev)
 fi
 
 if ! command -v apt-get >/dev/null; then

@@ -10,7 +10,8 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 list(FILTER support_sources EXCLUDE REGEX "mpi_main")
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(test_support PUBLIC lockstep_base GTest::gmock ${RAPIDCHECK_LIBRARY})
+target_link_libraries(test_support PUBLIC lockstep_base GTest::gmock ${RAPIDCHECK_LIBRARY}
+  PRIVATE ZLIB::ZLIB Iconv::Iconv)
 target_compile_definitions(test_support PRIVATE
   LOCKSTEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "lockstep/base/activity.hpp"
+#include "lockstep/base/remarks.hpp"
 
 namespace lockstep {
 namespace {
@@ -14,6 +15,9 @@ constexpr std::string_view erase_line = "\r\x1b[K";
 Log::Log(std::FILE* out) : Log(out, out != nullptr && isatty(fileno(out)) == 1) {}
 
 void Log::line(std::string_view text) {
+  if (out_ == stdout || out_ == stderr) {
+    for (const std::string& waiting : take_remarks()) line(waiting);
+  }
   write(fmt::format("{}{}\n{}", status_.empty() ? "" : erase_line, text, status_));
 }
 

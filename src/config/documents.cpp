@@ -3,20 +3,33 @@
 #include <yaml-cpp/yaml.h>
 
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/input_limits.hpp"
 #include "lockstep/base/json.hpp"
 #include "lockstep/base/paths.hpp"
+#include "lockstep/base/text_input.hpp"
 #include "yaml_documents.hpp"
 
 namespace lockstep {
 namespace {
 
-// No config is deeper, and a YAML alias can make a node its own child.
+// No config is deeper.
 constexpr int deepest = 16;
 
 void check_depth(const Json& value, const std::string& origin, int depth = 0) {
   if (depth > deepest) throw InputError("{}: the values are nested too deeply", origin);
   if (!value.is_structured()) return;
   for (const Json& child : value) check_depth(child, origin, depth + 1);
+}
+
+Json read_flag_object(const std::string& path) {
+  Json value = parse_json(TextInput(path).take_rest(input_limits::flag_file_bytes), path);
+  if (value.is_object()) return value;
+  throw InputError("{}: expected a JSON object, but found {}", path, value.type_name());
+}
+
+bool has_ending(const std::string& path, const std::string& ending) {
+  const std::string name = lower_case(path);
+  return name.ends_with(ending) || name.ends_with(ending + ".gz");
 }
 
 std::string word_of(const Json& value) {
@@ -44,17 +57,16 @@ std::vector<Setting> settings_of(const Json& object, const std::string& origin) 
 }
 
 // Scalars stay text, and the option decides what they mean: so `no` is a strategy as well as false.
-Json json_of(const YAML::Node& node, const std::string& origin, int depth = 0) {
-  if (depth > deepest) throw InputError("{}: the values are nested too deeply", origin);
+Json json_of(const YAML::Node& node) {
   if (node.IsScalar()) return node.Scalar();
   Json value;
   if (node.IsSequence()) {
     value = Json::array();
-    for (const auto& item : node) value.push_back(json_of(item, origin, depth + 1));
+    for (const auto& item : node) value.push_back(json_of(item));
   } else if (node.IsMap()) {
     value = Json::object();
     for (const auto& item : node) {
-      value[item.first.Scalar()] = json_of(item.second, origin, depth + 1);
+      value[item.first.Scalar()] = json_of(item.second);
     }
   }
   return value;
@@ -65,14 +77,14 @@ std::vector<Setting> read_yaml(const std::string& path) {
   const auto place_of = [&](const YAML::Node& node) {
     return fmt::format("{}, line {}", path, node.Mark().line + 1);
   };
-  for (const YAML::Node& document : yaml_documents(read_file(path), path)) {
+  for (const YAML::Node& document : read_yaml_documents(path)) {
     if (document.IsNull()) continue;
     if (!document.IsMap()) {
       throw InputError("{}: expected lines of the form `name: value`", place_of(document));
     }
     for (const auto& item : document) {
       const std::string origin = place_of(item.first);
-      settings.push_back(setting_of(item.first.Scalar(), json_of(item.second, origin), origin));
+      settings.push_back(setting_of(item.first.Scalar(), json_of(item.second), origin));
     }
   }
   return settings;
@@ -91,24 +103,13 @@ void add_leaves(const Json& object, const std::string& prefix, const std::string
 
 }  // namespace
 
-std::vector<YAML::Node> yaml_documents(const std::string& text, const std::string& path) {
-  try {
-    return YAML::LoadAll(text);
-  } catch (const YAML::Exception& error) {
-    // After a colon the library quotes the text, which may be a token.
-    throw InputError("{}, line {}, column {}: not valid YAML: {}", path, error.mark.line + 1,
-                     error.mark.column + 1, error.msg.substr(0, error.msg.find(':')));
-  }
-}
-
 bool is_flag_file(const std::string& path) {
-  const std::string name = lower_case(path);
-  return name.ends_with(".json") || name.ends_with(".yaml") || name.ends_with(".yml");
+  return has_ending(path, ".json") || has_ending(path, ".yaml") || has_ending(path, ".yml");
 }
 
 std::vector<Setting> read_flag_file(const std::string& path) {
-  if (!lower_case(path).ends_with(".json")) return read_yaml(path);
-  return settings_of(read_json_object(path), path);
+  if (!has_ending(path, ".json")) return read_yaml(path);
+  return settings_of(read_flag_object(path), path);
 }
 
 std::vector<Setting> read_settings(std::string_view text, const std::string& origin) {
@@ -126,7 +127,7 @@ std::vector<Setting> read_leaves(const Setting& setting) {
     setting.refuse("there is no such file, and inline JSON would begin with {");
   }
   const std::string origin = is_inline ? setting.label() : text;
-  const Json object = is_inline ? parse_json(text, origin) : read_json_object(text);
+  const Json object = is_inline ? parse_json(text, origin) : read_flag_object(text);
   check_depth(object, origin);
   std::vector<Setting> leaves;
   add_leaves(object, "", origin, leaves);

@@ -6,16 +6,11 @@
 
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/json.hpp"
-#include "lockstep/data/text_file.hpp"
 #include "setting.hpp"
 #include "yaml_documents.hpp"
 
 namespace lockstep {
 namespace {
-
-constexpr int64_t most_yaml_bytes = 1 << 20;
-constexpr int most_yaml_levels = 16;
-constexpr int most_yaml_values = 100000;  // Aliases can make a small file into a vast tree.
 
 Json typed_scalar(const YAML::Node& node) {
   const std::string& text = node.Scalar();
@@ -34,25 +29,23 @@ class TypedReader {
  public:
   explicit TypedReader(std::string origin) : origin_(std::move(origin)) {}
 
-  Json read(const YAML::Node& node, int level = 0) {
-    if (level > most_yaml_levels) refuse(node, "the values are nested too deeply");
-    if (++values_ > most_yaml_values) refuse(node, "there are more than 100,000 values");
+  Json read(const YAML::Node& node) {
     if (node.IsScalar()) return typed_scalar(node);
-    if (node.IsMap()) return read_map(node, level);
+    if (node.IsMap()) return read_map(node);
     if (!node.IsSequence()) return nullptr;
     Json list = Json::array();
-    for (const auto& item : node) list.push_back(read(item, level + 1));
+    for (const auto& item : node) list.push_back(read(item));
     return list;
   }
 
  private:
-  Json read_map(const YAML::Node& node, int level) {
+  Json read_map(const YAML::Node& node) {
     Json own = Json::object();
     for (const auto& item : node) {
       if (!item.first.IsScalar()) refuse(item.first, "expected a name");
       const std::string& key = item.first.Scalar();
       if (own.contains(key)) refuse(item.first, name_without_value(key) + " is given twice");
-      own[key] = read(item.second, level + 1);
+      own[key] = read(item.second);
     }
     if (!own.contains("<<")) return own;
     const Json merged = own["<<"].is_array() ? own["<<"] : Json::array({own["<<"]});
@@ -69,17 +62,13 @@ class TypedReader {
   }
 
   std::string origin_;
-  int values_ = 0;
 };
 
 }  // namespace
 
 Json read_typed_yaml(const std::string& path) {
-  if (File::open(path).size() > most_yaml_bytes) {
-    throw InputError("{}: it is larger than 1 MiB, which no config is", path);
-  }
   std::vector<Json> documents;
-  for (const YAML::Node& node : yaml_documents(with_unix_line_ends(read_text_file(path)), path)) {
+  for (const YAML::Node& node : read_yaml_documents(path)) {
     if (!node.IsNull()) documents.push_back(TypedReader(path).read(node));
   }
   if (documents.empty()) throw InputError("{}: it is empty", path);
@@ -88,8 +77,8 @@ Json read_typed_yaml(const std::string& path) {
 }
 
 std::optional<Json> parse_python_literal(const std::string& text) {
-  if (Json value = Json::parse(text, nullptr, /*allow_exceptions=*/false); value.is_structured()) {
-    return value;
+  if (Json::accept(text)) {
+    if (Json value = parse_json(text, "the value"); value.is_structured()) return value;
   }
   // Python's literals are YAML, but for the backslashes that it doubles.
   std::string yaml;
@@ -97,7 +86,8 @@ std::optional<Json> parse_python_literal(const std::string& text) {
     yaml += text[at];
   }
   try {
-    Json value = TypedReader("").read(YAML::Load(yaml));
+    const std::vector<YAML::Node> documents = yaml_documents(yaml, "");
+    Json value = documents.empty() ? Json() : TypedReader("").read(documents.front());
     return value.is_structured() ? std::optional(std::move(value)) : std::nullopt;
   } catch (const std::runtime_error&) {
     return std::nullopt;

@@ -1,5 +1,6 @@
 #include "lockstep/data/squad.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <optional>
@@ -7,9 +8,12 @@
 
 #include "answer_span.hpp"
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/hash.hpp"
 #include "lockstep/base/json.hpp"
+#include "lockstep/base/user_words.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/data/records.hpp"
+#include "python_literal.hpp"
 
 namespace lockstep {
 namespace {
@@ -25,7 +29,8 @@ std::optional<int64_t> whole_number(const Json& value) {
     const auto& text = value.get_ref<const std::string&>();
     int64_t number = 0;
     const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), number);
-    if (failure == std::errc() && end == text.data() + text.size()) return number;
+    const std::string_view after(end, text.data() + text.size());
+    if (failure == std::errc() && (after.empty() || after == ".0")) return number;
   }
   return std::nullopt;
 }
@@ -94,8 +99,51 @@ bool is_marked_impossible(const Record& record) {
   return number == 1;
 }
 
-class RowCollector {
+// One answer may be in two plain columns, instead of "answers".
+void add_plain_answer(const Record& row, Json& fields) {
+  const Json* const start = row.find("answer_start");
+  const Json* text = row.find("answer_text");
+  if (text == nullptr) text = row.find("answer");
+  if (text == nullptr && start == nullptr) return;
+  if (text == nullptr) text = row.find("text");
+  if (text == nullptr || start == nullptr) {
+    throw InputError(R"({}: an answer needs the columns "answer_text" and "answer_start")",
+                     row.place());
+  }
+  const bool is_unanswered = *text == "" && *start == "";
+  fields["answers"] = {{"text", *text}, {"answer_start", is_unanswered ? Json(-1) : *start}};
+}
+
+// A table's row as it would be in JSON. An empty cell is a field that is missing.
+Json typed_fields(const Record& row) {
+  const auto cell = [&](std::string_view name) { return row.find(name) ? row.text(name) : ""; };
+  Json fields{{"question", row.get("question")}, {"context", row.get("context")}};
+  if (!cell("id").empty()) fields["id"] = cell("id");
+  if (const std::string mark = lower_case(cell("is_impossible")); !mark.empty()) {
+    fields["is_impossible"] = mark == "true" || mark == "false" ? Json(mark == "true") : Json(mark);
+  }
+  if (row.find("answers") == nullptr) {
+    add_plain_answer(row, fields);
+  } else if (!cell("answers").empty()) {
+    fields["answers"] =
+        parse_json(python_literal_as_json(cell("answers")), row.place() + ", inside \"answers\"");
+  }
+  return fields;
+}
+
+class QuestionReader {
  public:
+  explicit QuestionReader(std::function<void(QaRow)> visit) : visit_(std::move(visit)) {}
+
+  void read(const fs::path& path) {
+    for_each_record(path, [&](const Record& record) {
+      if (!record.is_of_table()) return add(record);
+      add(Record(typed_fields(record), record.place()));
+    });
+    if (count_ == 0) throw InputError("{}: the file holds no questions", path.string());
+  }
+
+ private:
   // An article, a paragraph with its questions, or a flat row.
   void add(const Record& record) {
     if (record.find("paragraphs") != nullptr && record.find("question") == nullptr) {
@@ -108,9 +156,6 @@ class RowCollector {
     }
   }
 
-  std::vector<QaRow> take() { return std::move(rows_); }
-
- private:
   void set_context(const Record& record) {
     const std::string& text = read_filled_text(record, "context");
     if (!context_ || *context_ != text) context_ = std::make_shared<const std::string>(text);
@@ -124,7 +169,7 @@ class RowCollector {
   void add_question(const Record& record) {
     const std::optional<std::string> id = read_id(record);
     const bool impossible = is_marked_impossible(record);
-    QaRow row{.id = id.value_or(fmt::format("row-{}", rows_.size() + 1)),
+    QaRow row{.id = id.value_or(fmt::format("row-{}", count_ + 1)),
               .question = read_filled_text(record, "question"),
               .context = context_,
               .answers = read_answers(record),
@@ -137,25 +182,51 @@ class RowCollector {
     for (const Answer& answer : row.answers) {
       if (const auto fault = find_span_fault(*context_, answer)) fail(*fault);
     }
-    // Predictions are filed by id, so a second row would replace the first.
-    if (const auto [first, is_new] = row_of_id_.emplace(row.id, rows_.size()); !is_new) {
-      fail(fmt::format("the id is already used at {}", rows_[first->second].place));
-    }
-    rows_.push_back(std::move(row));
+    ++count_;
+    visit_(std::move(row));
   }
 
-  std::vector<QaRow> rows_;
-  std::unordered_map<std::string, size_t> row_of_id_;
+  std::function<void(QaRow)> visit_;
+  int64_t count_ = 0;
   std::shared_ptr<const std::string> context_;
 };
 
+// Reads the file again for the places of the ids with these hashes, which are sorted. Returns if
+// the ids only hash alike.
+void refuse_repeated_id(const fs::path& path, const std::vector<uint64_t>& hashes) {
+  if (std::error_code ignored; fs::is_other(path, ignored)) {
+    throw InputError("{}: two questions have the same id", path.string());
+  }
+  std::unordered_map<std::string, std::string> place_of_id;
+  QuestionReader([&](const QaRow& row) {
+    if (!std::ranges::binary_search(hashes, hash_bytes(row.id))) return;
+    if (const auto [first, is_new] = place_of_id.emplace(row.id, row.place); !is_new) {
+      throw InputError("{} (id {}): the id is already used at {}", row.place, row.id,
+                       first->second);
+    }
+  }).read(path);
+}
+
 }  // namespace
 
+void for_each_qa_row(const fs::path& path, const std::function<void(QaRow)>& visit) {
+  std::vector<uint64_t> hashes;
+  QuestionReader([&](QaRow row) {
+    hashes.push_back(hash_bytes(row.id));
+    visit(std::move(row));
+  }).read(path);
+  // Predictions are filed by id, so a second row would replace the first.
+  std::ranges::sort(hashes);
+  std::vector<uint64_t> repeated;
+  for (size_t i = 1; i < hashes.size(); ++i) {
+    if (hashes[i] == hashes[i - 1]) repeated.push_back(hashes[i]);
+  }
+  if (!repeated.empty()) refuse_repeated_id(path, repeated);
+}
+
 std::vector<QaRow> read_qa_rows(const fs::path& path) {
-  RowCollector collector;
-  for_each_record(path, [&](const Record& record) { collector.add(record); });
-  std::vector<QaRow> rows = collector.take();
-  if (rows.empty()) throw InputError("{}: the file holds no questions", path.string());
+  std::vector<QaRow> rows;
+  for_each_qa_row(path, [&](QaRow row) { rows.push_back(std::move(row)); });
   return rows;
 }
 

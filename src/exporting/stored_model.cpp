@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lockstep/base/json_text.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/checkpoint/checkpoint.hpp"
 #include "lockstep/checkpoint/file_roles.hpp"
@@ -63,7 +64,7 @@ SmallFiles read_small_files(const fs::path& folder) {
   for (const fs::path& entry : entries_of(folder)) {
     const FileKind kind = kind_of(entry);
     if (kind == FileKind::config || kind == FileKind::companion) {
-      files[entry.filename()] = read_file(entry);
+      files[entry.filename()] = read_model_file(entry);
     }
   }
   return files;

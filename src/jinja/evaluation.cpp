@@ -33,6 +33,8 @@ Arguments arguments_of(const Expression& call, const Values& operands) {
     } else {
       arguments.named.entries.emplace_back(label, value);
     }
+    check_size((std::ssize(arguments.positional) + std::ssize(arguments.named.entries)) *
+               Value::item_weight);
   }
   return arguments;
 }

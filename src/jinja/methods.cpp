@@ -29,6 +29,7 @@ Value changed(Self self, Args arguments) {
 template <auto Strip>
 Value stripped(Self self, Args arguments) {
   const Value letters = arguments.bind({"chars"})[0];
+  if (!letters.is_none()) Work::count(self.weight() * letters.weight() / 1024);
   return String{letters.is_none() ? Strip(self.text(), {}) : Strip(self.text(), letters.text()),
                 self.as<String>()->markup};
 }
@@ -63,6 +64,7 @@ size_t count_limit(const Value& given) {
 
 Values split_at(std::string_view text, std::string_view separator, size_t most) {
   if (separator.empty()) throw InputError("the separator is empty");
+  Work::count_search(text, separator);
   Values parts;
   for (size_t at = 0; parts.size() < most && (at = text.find(separator)) != text.npos;) {
     check_size(std::ssize(parts) * Value::item_weight);
@@ -117,6 +119,7 @@ Value replace(Self self, Args arguments) {
 template <bool First>
 Value position(Self self, Args arguments) {
   const Value wanted = arguments.bind({"sub"}, 1)[0];
+  Work::count_search(self.text(), wanted.text());
   const size_t at = First ? self.text().find(wanted.text()) : self.text().rfind(wanted.text());
   return at == std::string::npos ? int64_t{-1} : Value(self.text().substr(0, at)).length();
 }

@@ -105,6 +105,8 @@ Value repeat(const Value& what, const Value& times) {
 }  // namespace
 
 bool equal(const Value& left, const Value& right) {
+  Work::count(1 +
+              (left.as<String>() != nullptr ? std::min(left.weight(), right.weight()) / 256 : 0));
   if (both<String>(left, right)) return left.text() == right.text();
   if (left.integer() && right.integer()) return left.index() == right.index();
   if (left.number() && right.number()) return *left.number() == *right.number();
@@ -136,6 +138,7 @@ bool less(const Value& left, const Value& right) {
 
 bool contains(const Value& container, const Value& item) {
   if (const auto* string = container.as<String>()) {
+    Work::count_search(string->text, item.text());
     return string->text.find(item.text()) != std::string::npos;
   }
   return std::ranges::any_of(container.iterate(),

@@ -10,11 +10,19 @@
 
 namespace lockstep::jinja {
 
-Value::Value(Undefined undefined)
-    : data_(std::make_shared<const Undefined>(std::move(undefined))) {}
+Value::Value(Undefined undefined) {
+  constexpr size_t longest_cause = 1000;  // It may quote a key, and has no weight.
+  Work::count_bytes(undefined.cause.size());
+  if (undefined.cause.size() > longest_cause) {
+    undefined.cause = fmt::format("{:.{}}...", undefined.cause, longest_cause);
+    undefined.cause.shrink_to_fit();
+  }
+  data_ = std::make_shared<const Undefined>(std::move(undefined));
+}
 
 Value::Value(String string) {
   check_size(std::ssize(string.text));
+  Work::count_bytes(string.text.size());
   weight_ += static_cast<int32_t>(string.text.size());
   data_ = std::make_shared<const String>(std::move(string));
 }
@@ -45,6 +53,7 @@ Value::Value(Loop loop) {
 // With weight and depth bounded here, printing, comparing and destroying need no bounds of their
 // own.
 void Value::hold(const Value& part) {
+  Work::count(1);
   weight_ += part.weight_;
   check_size(weight_);
   depth_ = std::max(depth_, part.depth_ + 1);
@@ -123,7 +132,10 @@ bool Value::truth() const {
 
 int64_t Value::length() const {
   if (as<Undefined>() != nullptr) return 0;
-  if (const auto* string = as<String>()) return std::ssize(python_text::letters_of(string->text));
+  if (const auto* string = as<String>()) {
+    Work::count_bytes(string->text.size());
+    return std::ssize(python_text::letters_of(string->text));
+  }
   if (const auto* dict = as<Dict>()) return std::ssize(dict->entries);
   const auto* sequence = as<Sequence>();
   if (sequence == nullptr || sequence->kind == Sequence::generator) {
@@ -146,6 +158,7 @@ Values Value::iterate() const {
   } else if (as<Undefined>() == nullptr) {
     fail_as_not("something to loop over");
   }
+  Work::count(std::ssize(items));
   return items;
 }
 

@@ -2,7 +2,8 @@
 
 #include "answer_places.hpp"
 #include "at_place.hpp"
-#include "lockstep/data/text_file.hpp"
+#include "lockstep/base/input_limits.hpp"
+#include "lockstep/base/text_input.hpp"
 
 namespace lockstep {
 namespace {
@@ -98,7 +99,7 @@ struct ChatFormat::Parts {
 ChatFormat::ChatFormat(Tokenizer tokenizer, const std::string& template_file) {
   Parts parts{std::move(tokenizer)};
   if (!template_file.empty()) {
-    parts.parsed.emplace(read_text_file(template_file), template_file);
+    parts.parsed.emplace(read_text(template_file, input_limits::template_bytes), template_file);
   } else {
     try {
       if (const auto own = parts.tokenizer.chat_template())

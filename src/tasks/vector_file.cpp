@@ -4,15 +4,21 @@
 #include <cmath>
 #include <cstring>
 
+#include "lockstep/base/encodings.hpp"
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/text_input.hpp"
 #include "lockstep/base/wording.hpp"
-#include "lockstep/data/text_file.hpp"
 #include "text_lines.hpp"
 
 namespace lockstep {
 namespace {
 
 constexpr int64_t widest_vector = 1 << 16;
+constexpr size_t longest_first_line = size_t{4} << 20;
+constexpr size_t longest_binary_word = size_t{1} << 20;
+// The numbers may be binary, and word2vec cuts long words in the middle of a character.
+constexpr TextRules as_it_is{
+    .keep_carriage_returns = true, .allow_zero_bytes = true, .allow_any_bytes = true};
 
 // Only on ASCII blanks: fastText has words that hold a no-break space.
 void split_on_blanks(std::string_view line, std::vector<std::string_view>& fields) {
@@ -35,10 +41,7 @@ std::optional<Number> number_in(std::string_view field) {
 class VectorReader {
  public:
   VectorReader(const MappedFile& file, const WordVocabulary& vocabulary, int64_t widest)
-      : name_(file.name()), vocabulary_(vocabulary), kept_(widest) {
-    refuse_known_non_text(file.bytes(), name_);
-    rest_ = without_byte_order_mark(file.bytes());
-  }
+      : name_(file.name()), vocabulary_(vocabulary), kept_(widest), input_(name_, as_it_is) {}
 
   VocabularyVectors read() && {
     const std::optional<int64_t> promised = read_header();
@@ -53,7 +56,7 @@ class VectorReader {
     if (!promised) check_first_vector();
     const bool is_binary = promised && !starts_as_text();
     result_.format = is_binary ? "binary word2vec" : promised ? "word2vec" : "GloVe";
-    while (!rest_.empty()) is_binary ? read_binary_record() : read_line();
+    while (!input_.peek(1).empty()) is_binary ? read_binary_record() : read_line();
     if (promised && *promised != result_.in_file) {
       throw InputError("{}: its first line promises {}, and it has {}", name_,
                        counted(*promised, "vector"), format_count(result_.in_file));
@@ -64,7 +67,8 @@ class VectorReader {
  private:
   // word2vec's "COUNT WIDTH". GloVe has none, and its first vector gives the width.
   std::optional<int64_t> read_header() {
-    std::string_view after = rest_;
+    const std::string_view start = input_.peek(longest_first_line);
+    std::string_view after = start;
     while (fields_.empty() && !after.empty()) split_on_blanks(take_line(after), fields_);
     result_.width = std::ssize(fields_) - 1;
     if (fields_.size() != 2) return std::nullopt;
@@ -72,7 +76,7 @@ class VectorReader {
     const auto width = number_in<int64_t>(fields_[1]);
     if (!count || !width) return std::nullopt;
     result_.width = *width;
-    rest_ = after;
+    input_.take(start.size() - after.size());
     ++line_;
     return count;
   }
@@ -88,9 +92,10 @@ class VectorReader {
   }
 
   // The bytes of a few floats are next to never all such as numbers are written with.
-  bool starts_as_text() const {
-    const size_t blank = std::min(rest_.find_first_of(" \t"), rest_.size());
-    const std::string_view values = rest_.substr(blank, result_.width * sizeof(float));
+  bool starts_as_text() {
+    const std::string_view rest = input_.peek(longest_first_line);
+    const size_t blank = std::min(rest.find_first_of(" \t"), rest.size());
+    const std::string_view values = rest.substr(blank, result_.width * sizeof(float));
     const std::string_view line = values.substr(0, values.find('\n'));
     return std::ssize(line) >= std::min<int64_t>(2 * result_.width, 8) &&
            std::ranges::all_of(
@@ -99,7 +104,8 @@ class VectorReader {
 
   void read_line() {
     ++line_;
-    split_on_blanks(take_line(rest_), fields_);
+    std::string_view line = input_.take_line();
+    split_on_blanks(take_line(line), fields_);
     if (fields_.empty()) return;
     ++result_.in_file;
     const int64_t surplus = std::ssize(fields_) - 1 - result_.width;
@@ -120,24 +126,32 @@ class VectorReader {
 
   // A word, a space and its floats. The original tool adds a line feed, and gensim does not.
   void read_binary_record() {
-    if (rest_.starts_with('\n')) return rest_.remove_prefix(1);
+    if (input_.peek().starts_with('\n')) {
+      input_.take(1);
+      return;
+    }
     ++result_.in_file;
-    const size_t space = rest_.find(' ');
     const size_t bytes = result_.width * sizeof(float);
-    if (space == std::string_view::npos || rest_.size() - space - 1 < bytes) {
+    size_t space = input_.peek().find(' ');
+    if (space == std::string_view::npos) space = input_.peek(longest_binary_word).find(' ');
+    if (space == std::string_view::npos || input_.peek(space + 1 + bytes).size() <= space + bytes) {
       throw InputError("{}: the file is truncated within vector {}", name_, result_.in_file);
     }
-    const std::span<float> row = row_of(rest_.substr(0, space));
-    if (!row.empty()) std::memcpy(row.data(), rest_.data() + space + 1, row.size_bytes());
+    const std::string_view record = input_.take(space + 1 + bytes);
+    const std::span<float> row = row_of(record.substr(0, space));
+    if (!row.empty()) std::memcpy(row.data(), record.data() + space + 1, row.size_bytes());
     if (!std::ranges::all_of(row, [](float value) { return std::isfinite(value); })) {
       throw InputError("{}: vector {} has a value that is not finite", name_, result_.in_file);
     }
-    rest_.remove_prefix(space + 1 + bytes);
   }
 
   // Empty for a word that is not wanted.
   std::span<float> row_of(std::string_view word) {
-    const std::optional<int32_t> id = vocabulary_.find(word);
+    std::optional<int32_t> id = vocabulary_.find(word);
+    if (const auto western = id ? std::nullopt : from_windows_1252(word)) {
+      id = vocabulary_.find(*western);
+      if (id && result_.found[*id]) return {};
+    }
     if (!id) return {};
     result_.found[*id] = true;
     return std::span(result_.values).subspan(*id * kept_, kept_);
@@ -146,7 +160,7 @@ class VectorReader {
   std::string name_;
   const WordVocabulary& vocabulary_;
   int64_t kept_;
-  std::string_view rest_;
+  TextInput input_;
   int64_t line_ = 0;
   std::vector<std::string_view> fields_;
   VocabularyVectors result_;

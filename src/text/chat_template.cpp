@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/json_text.hpp"
 #include "lockstep/base/wording.hpp"
-#include "lockstep/text/utf8.hpp"
 
 namespace lockstep::text {
 namespace {
@@ -28,18 +28,17 @@ Spec usual_of(const Spec& templates) {
 ChatTemplates::ChatTemplates(const TokenizerFolder& folder)
     : configured_(folder.config["chat_template"]) {
   const auto file = std::ranges::find(folder.files, "chat_template.jinja", &fs::path::filename);
-  if (file != folder.files.end()) own_file_ = {read_file(*file), file->string()};
+  if (file == folder.files.end()) return;
+  try {
+    own_file_ = {read_model_file(*file), file->string()};
+  } catch (const InputError& error) {
+    own_fault_ = error.what();
+  }
 }
 
 std::optional<TemplateSource> ChatTemplates::usual() const {
-  if (own_file_) {
-    try {
-      decode_utf8(own_file_->text);
-    } catch (const InputError& error) {
-      throw InputError("{}: {}", own_file_->origin, error.what());
-    }
-    return own_file_;
-  }
+  if (!own_fault_.empty()) throw InputError("{}", own_fault_);
+  if (own_file_) return own_file_;
   if (configured_.is_null()) return std::nullopt;
   const Spec source = usual_of(configured_);
   return TemplateSource{source.string(), source.where()};

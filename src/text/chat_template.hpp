@@ -18,6 +18,7 @@ class ChatTemplates {
 
  private:
   std::optional<TemplateSource> own_file_;  // Wins over the config.
+  std::string own_fault_;
   Spec configured_;
 };
 

@@ -7,6 +7,7 @@
 #include "lockstep/base/error.hpp"
 #include "metaspace.hpp"
 #include "normalizer.hpp"
+#include "stages.hpp"
 #include "unicode.hpp"
 
 namespace lockstep::text {
@@ -123,6 +124,7 @@ Decoder make_strip(const Spec& spec, const Overrides& /*overrides*/) {
   return [content = spec["content"].string(), leading = spec["start"].id(),
           trailing = spec["stop"].id()](Pieces& pieces) {
     for (std::string& piece : pieces) {
+      if (content.empty()) return;
       std::string_view rest = piece;
       for (int32_t n = 0; n < leading && rest.starts_with(content); ++n) {
         rest.remove_prefix(content.size());
@@ -135,14 +137,24 @@ Decoder make_strip(const Spec& spec, const Overrides& /*overrides*/) {
   };
 }
 
+size_t total_size(const Pieces& pieces) {
+  size_t size = pieces.size();
+  for (const std::string& piece : pieces) size += piece.size();
+  return size;
+}
+
 Decoder read_decoder(const Spec& spec, const Overrides& overrides);
 
 Decoder make_sequence(const Spec& spec, const Overrides& overrides) {
-  const Spec list = spec["decoders"];
+  const std::vector<Spec> list = stages_in(spec, "decoders");
   std::vector<Decoder> steps(list.size());
   for (size_t i = 0; i < steps.size(); ++i) steps[i] = read_decoder(list.at(i), overrides);
   return [steps = std::move(steps)](Pieces& pieces) {
-    for (const Decoder& step : steps) step(pieces);
+    const size_t before = total_size(pieces);
+    for (const Decoder& step : steps) {
+      step(pieces);
+      check_growth(before, total_size(pieces));
+    }
   };
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pattern.hpp"
+#include "stages.hpp"
 #include "unicode.hpp"
 
 namespace lockstep::text {
@@ -120,7 +121,11 @@ void clean(Text& text) {
 
 Normalizer in_turn(std::vector<Normalizer> steps) {
   return [steps = std::move(steps)](Text& text) {
-    for (const Normalizer& step : steps) step(text);
+    const size_t before = text.size();
+    for (const Normalizer& step : steps) {
+      step(text);
+      check_growth(before, text.size());
+    }
   };
 }
 
@@ -150,6 +155,7 @@ Normalizer make_strip(const Spec& spec, const Overrides& /*overrides*/) {
 Normalizer make_prepend(const Spec& spec, const Overrides& /*overrides*/) {
   return [prefix = aligned_text(spec["prepend"].string())](Text& text) {
     if (text.empty()) return;
+    check_growth(text.size(), text.size() + prefix.size());
     const TokenSpan origin = text.front().origin;
     text.insert(text.begin(), prefix.begin(), prefix.end());
     for (size_t i = 0; i < prefix.size(); ++i) text[i].origin = origin;
@@ -170,6 +176,7 @@ Normalizer make_replace(const Spec& spec, const Overrides& /*overrides*/) {
       const TokenSpan origin = match.end > 0 ? text[match.end - 1].origin : TokenSpan{start, start};
       for (const char32_t code : content) replaced.push_back({code, origin});
       copied = match.end;
+      check_growth(text.size(), replaced.size());
     }
     while (copied < text.size()) replaced.push_back(text[copied++]);
     text = std::move(replaced);
@@ -181,7 +188,7 @@ Normalizer make_precompiled(const Spec& spec, const Overrides& /*overrides*/) {
 }
 
 Normalizer make_sequence(const Spec& spec, const Overrides& overrides) {
-  const Spec list = spec["normalizers"];
+  const std::vector<Spec> list = stages_in(spec, "normalizers");
   std::vector<Normalizer> steps(list.size());
   for (size_t i = 0; i < steps.size(); ++i) steps[i] = make_normalizer(list.at(i), overrides);
   return in_turn(std::move(steps));

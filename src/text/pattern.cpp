@@ -120,7 +120,7 @@ class Regex {
 Pattern make_pattern(const Spec& spec) {
   if (spec.has("String")) return Regex(spec["String"], PCRE2_LITERAL);
   // The files are written for Oniguruma, where ^ and $ match at every line.
-  return Regex(spec["Regex"], PCRE2_UCP | PCRE2_MULTILINE);
+  return Regex(spec["Regex"], PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C);
 }
 
 }  // namespace lockstep::text

@@ -91,6 +91,7 @@ PostProcessor::Layout PostProcessor::read_layout(const Spec& pieces, const Spec&
     } else {
       piece.fail(fmt::format("there is no text '{}' here", name));
     }
+    if (layout.size() > 1000) pieces.fail("it adds more than 1,000 tokens");
   }
   return layout;
 }

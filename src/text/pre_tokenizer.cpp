@@ -4,6 +4,7 @@
 
 #include "metaspace.hpp"
 #include "pattern.hpp"
+#include "stages.hpp"
 #include "unicode.hpp"
 
 namespace lockstep::text {
@@ -85,7 +86,11 @@ PreTokenizer rewrite(Append append) {
 
 PreTokenizer in_turn(std::vector<PreTokenizer> steps) {
   return [steps = std::move(steps)](Words& words) {
-    for (const PreTokenizer& step : steps) step(words);
+    const size_t before = words.text.size();
+    for (const PreTokenizer& step : steps) {
+      step(words);
+      check_growth(before, words.text.size());
+    }
   };
 }
 
@@ -219,7 +224,7 @@ PreTokenizer make_split(const Spec& spec, const Overrides& /*overrides*/) {
 }
 
 PreTokenizer make_sequence(const Spec& spec, const Overrides& overrides) {
-  const Spec list = spec["pretokenizers"];
+  const std::vector<Spec> list = stages_in(spec, "pretokenizers");
   std::vector<PreTokenizer> steps(list.size());
   for (size_t i = 0; i < steps.size(); ++i) steps[i] = make_pre_tokenizer(list.at(i), overrides);
   return in_turn(std::move(steps));

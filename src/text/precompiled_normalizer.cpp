@@ -2,6 +2,7 @@
 
 #include "lockstep/base/error.hpp"
 #include "normalizer.hpp"
+#include "stages.hpp"
 #include "unicode.hpp"
 
 namespace lockstep::text {
@@ -62,6 +63,7 @@ class CharsMap {
     size_t begin = 0;
     for (size_t end = 0; end <= text.size(); ++end) {
       if (end < text.size() && !breaker.breaks_before(text[end].code)) continue;
+      check_growth(text.size(), edits.size());
       const TextView grapheme = part_of(text, {std::exchange(begin, end), end});
       if (grapheme.size() > 1 && replace(grapheme, longest_whole_grapheme, edits)) continue;
       for (const Char& character : grapheme) {
@@ -98,6 +100,7 @@ class CharsMap {
     const std::string key = utf8_of(old);
     const auto replacement = key.size() <= most_bytes ? shortest_match(key) : std::nullopt;
     if (!replacement) return false;
+    check_growth(old.size(), replacement->size());
     for (size_t i = 0; i < replacement->size(); ++i) {
       edits.push_back({(*replacement)[i], i < old.size() ? 1 : 0});
     }

@@ -22,6 +22,7 @@ struct Draft {
 std::vector<std::string> sentinels(TokenizerClass kind, const Spec& config) {
   if (kind != TokenizerClass::t5) return {};
   const Spec count = config["extra_ids"];
+  if (!count.is_null() && count.id() > 10'000) count.fail("expected at most 10,000");
   std::vector<std::string> tokens(count.is_null() ? 100 : count.id());
   for (size_t i = 0; i < tokens.size(); ++i) tokens[i] = fmt::format("<extra_id_{}>", i);
   return tokens;

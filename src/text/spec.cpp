@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/json_text.hpp"
 #include "lockstep/base/wording.hpp"
 
 namespace lockstep::text {
@@ -18,7 +19,7 @@ std::string read_stored_file(const fs::path& file) {
 
 nlohmann::json read_large_json(const fs::path& file) {
   try {
-    return nlohmann::json::parse(read_stored_file(file));
+    return nlohmann::json::parse(read_standard_json(file));
   } catch (const nlohmann::json::exception& error) {
     std::string_view cause = error.what();
     cause.remove_prefix(cause.find("] ") + 2);
@@ -61,6 +62,11 @@ Spec Spec::at(size_t index) const {
 size_t Spec::size() const {
   expect(is_list(), "a list");
   return value_->size();
+}
+
+int64_t Spec::member_count() const {
+  expect(value_->is_object(), "an object");
+  return std::ssize(*value_);
 }
 
 void Spec::for_each_member(

@@ -33,6 +33,7 @@ class Spec {
   // A list's element, and its length.
   Spec at(size_t index) const;
   size_t size() const;
+  int64_t member_count() const;
   void for_each_member(const std::function<void(const std::string&, const Spec&)>& visit) const;
 
   bool is_null() const;

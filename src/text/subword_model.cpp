@@ -33,8 +33,12 @@ SubwordModel::SubwordModel(const Spec& vocabulary) {
       add(vocabulary.at(id).at(0).string(), static_cast<int32_t>(id));
     }
   } else {
-    vocabulary.for_each_member(
-        [&](const std::string& spelling, const Spec& id) { add(spelling, id.id()); });
+    // Tokens are kept by id, so a few wild ids would take hundreds of megabytes.
+    const int64_t most_ids = vocabulary.member_count() + 100'000;
+    vocabulary.for_each_member([&](const std::string& spelling, const Spec& id) {
+      if (id.id() >= most_ids) id.fail("more than 100,000 ids below this one have no token");
+      add(spelling, id.id());
+    });
   }
   if (entries.empty()) vocabulary.fail("the vocabulary is empty");
   trie_ = Trie(std::move(entries));

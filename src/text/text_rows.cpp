@@ -5,7 +5,7 @@
 
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/json.hpp"
-#include "lockstep/text/utf8.hpp"
+#include "lockstep/base/text_input.hpp"
 
 namespace lockstep {
 namespace {
@@ -22,7 +22,7 @@ bool opens_object(std::string_view line) {
 }
 
 TextFormat format_of_name(const std::string& name) {
-  const fs::path extension = fs::path(name).extension();
+  const std::string extension = format_extension(name);
   if (extension == ".txt") return TextFormat::lines;
   if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json") {
     return TextFormat::json_lines;
@@ -40,11 +40,7 @@ class RowReader {
     ++number_;
     // Files joined with cat keep the mark of each.
     if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
-    if (line.starts_with("\xFF\xFE") || line.starts_with("\xFE\xFF") ||
-        (number_ == 1 && line.find('\0') != line.npos)) {
-      fail("this is UTF-16 or binary, not UTF-8; convert text with 'iconv -f UTF-16 -t UTF-8'");
-    }
-    at_this_line([&] { decode_utf8(line); });
+    if (number_ == 1 && line.find('\0') != line.npos) fail("this is binary, not text");
     if (format_ == TextFormat::automatic) {
       if (is_blank(line)) {
         undecided_.emplace_back(line);
@@ -129,16 +125,18 @@ void read_text_rows(std::istream& input, const std::string& name, TextFormat for
                     const std::function<void(const TextRow&)>& take) {
   RowReader reader(name, format == TextFormat::automatic ? format_of_name(name) : format, log,
                    take);
-  for (std::string chunk; std::getline(input, chunk);) {
-    // A line ends at LF, CR LF or CR, as in Python.
-    std::string_view rest = chunk;
-    if (rest.ends_with('\r')) rest.remove_suffix(1);
-    for (size_t end = 0; (end = rest.find('\r')) != rest.npos; rest.remove_prefix(end + 1)) {
-      reader.read(rest.substr(0, end));
-    }
-    reader.read(rest);
+  // Never waits for more than a line, so that whoever types one gets its answer.
+  const auto read_bytes = [&](std::span<char> into) {
+    size_t count = input.readsome(into.data(), std::ssize(into));
+    if (count > 0) return count;
+    while (count < into.size() && input.get(into[count]) && into[count++] != '\n') continue;
+    if (input.bad()) throw InputError("cannot read {}: {}", name, system_message());
+    return count;
+  };
+  TextInput text(ByteInput(name, read_bytes), {.allow_zero_bytes = true});
+  for (std::string_view line; !(line = text.take_line()).empty();) {
+    reader.read(line.substr(0, line.find('\n')));
   }
-  if (input.bad()) throw InputError("cannot read {}: {}", name, system_message());
   reader.finish();
 }
 

@@ -1,6 +1,7 @@
 #include "image_inputs.hpp"
 
 #include "lockstep/base/json.hpp"
+#include "lockstep/base/json_text.hpp"
 #include "lockstep/image/processor.hpp"
 #include "lockstep/models/model_config.hpp"
 #include "lockstep/tasks/images.hpp"
@@ -58,7 +59,7 @@ void add_image_processor(ModelInputs& inputs, const fs::path& folder) {
                      file.string(), size->width, size->height, side);
   }
   inputs.image_processor = processor;
-  inputs.model_files.push_back({std::string(image_processor_name), read_file(file)});
+  inputs.model_files.push_back({std::string(image_processor_name), read_standard_json(file)});
 }
 
 }  // namespace lockstep

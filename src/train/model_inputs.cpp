@@ -1,6 +1,7 @@
 #include "lockstep/train/model_inputs.hpp"
 
 #include "image_inputs.hpp"
+#include "lockstep/base/json_text.hpp"
 #include "lockstep/data/weight_files.hpp"
 #include "lockstep/models/classes.hpp"
 #include "lockstep/models/model_config.hpp"
@@ -76,7 +77,7 @@ ModelInputs load_model_inputs(const RunContext& context, const TrainOptions& opt
     if (model.cache.layers > 0 && fs::exists(folder / generation_config_name)) {
       copied.push_back(folder / generation_config_name);
     }
-    for (const fs::path& file : copied) files.push_back({file.filename(), read_file(file)});
+    for (const fs::path& file : copied) files.push_back({file.filename(), read_model_file(file)});
     std::string narrow_config =
         config.saved_as(model.architecture, adapts ? DType::f32 : options.output.save_dtype);
     inputs.emplace(ModelInputs{std::move(model), std::move(tokenizer), std::move(files),

@@ -3,6 +3,7 @@
 #include "assumed_data.hpp"
 #include "disk_forecast.hpp"
 #include "layout_choice.hpp"
+#include "lockstep/base/json_text.hpp"
 #include "lockstep/data/weight_files.hpp"
 #include "lockstep/models/model_config.hpp"
 #include "lockstep/models/tuning.hpp"
@@ -33,9 +34,9 @@ std::string override_of_head(const ModelConfig& config, const std::string& weigh
 std::vector<NamedFile> generation_defaults(const fs::path& config) {
   const bool is_folder = fs::is_directory(config);
   std::vector<NamedFile> files{
-      {"config.json", read_file(is_folder ? config / "config.json" : config)}};
+      {"config.json", read_standard_json(is_folder ? config / "config.json" : config)}};
   const fs::path own = (is_folder ? config : config.parent_path()) / "generation_config.json";
-  if (fs::exists(own)) files.push_back({own.filename(), read_file(own)});
+  if (fs::exists(own)) files.push_back({own.filename(), read_standard_json(own)});
   return files;
 }
 

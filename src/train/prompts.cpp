@@ -1,11 +1,9 @@
 #include "prompts.hpp"
 
 #include <algorithm>
-#include <sstream>
 
-#include "lockstep/base/user_words.hpp"
 #include "lockstep/base/wording.hpp"
-#include "lockstep/data/text_file.hpp"
+#include "lockstep/data/text_records.hpp"
 #include "lockstep/tasks/chat.hpp"
 #include "lockstep/text/utf8.hpp"
 
@@ -15,30 +13,29 @@ namespace {
 constexpr std::string_view blanks = " \t\n";
 
 // By the file's name, or failing that by whether it begins with an object or a list of them.
-bool holds_rows(const fs::path& file, const std::string& text) {
-  const std::string extension = lower_case(file.extension().string());
+bool holds_rows(TextInput& input) {
+  const std::string extension = format_extension(input.name());
   if (extension == ".txt") return false;
   if (extension == ".json" || extension == ".jsonl" || extension == ".ndjson") return true;
-  std::string start = text.substr(std::min(text.size(), text.find_first_not_of(blanks)), 256);
-  std::erase_if(start, [](char letter) { return blanks.find(letter) != std::string_view::npos; });
-  return start.starts_with("{\"") || start.starts_with("[{\"");
+  return opens_json_rows(input);
 }
 
 std::vector<PromptRow> read_rows(const PromptOptions& options) {
   if (options.prompt) return {{"--prompt", *options.prompt}};
   const std::string& file = options.input_file;
-  const std::string text = with_unix_line_ends(read_text_file(file));
+  TextInput input(file);
   std::vector<PromptRow> rows;
-  if (holds_rows(file, text)) {
-    for_each_record(file, [&](const Record& row) { rows.push_back({row.place(), row.json()}); });
+  if (holds_rows(input)) {
+    for_each_json_record(input,
+                         [&](const Record& row) { rows.push_back({row.place(), row.json()}); });
   } else {
-    std::istringstream lines(text);
     int64_t number = 1;
-    for (std::string line; std::getline(lines, line); ++number) {
-      if (line.find_first_not_of(blanks) == std::string::npos) continue;
-      rows.push_back({fmt::format("{}, line {}", file, number), line});
+    for (std::string_view line; !(line = input.take_line()).empty(); ++number) {
+      if (line.find_first_not_of(blanks) == line.npos) continue;
+      rows.push_back({fmt::format("{}, line {}", file, number), line.substr(0, line.find('\n'))});
     }
   }
+
   if (rows.empty()) throw InputError("{}: it holds no prompt", file);
   return rows;
 }
@@ -102,7 +99,7 @@ int32_t decoder_start(const ModelInputs& inputs) {
   const ModelLimits& limits = inputs.model.limits;
   const auto file = std::ranges::find(inputs.model_files, name, &NamedFile::name);
   if (file == inputs.model_files.end()) return limits.decoder_start;
-  const Json id = Json::parse(file->contents).value("decoder_start_token_id", Json());
+  const Json id = parse_json(file->contents, name).value("decoder_start_token_id", Json());
   if (id.is_null()) return limits.decoder_start;
   if (!id.is_number_unsigned() || id >= limits.vocabulary) {
     throw InputError("{}: \"decoder_start_token_id\" is {}; expected a whole number below {}", name,

@@ -6,6 +6,7 @@
 #include "dealt_search.hpp"
 #include "lockstep/base/heartbeat.hpp"
 #include "lockstep/base/json.hpp"
+#include "lockstep/base/json_text.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/config/generate_options.hpp"
 #include "lockstep/tasks/text_pairs.hpp"
@@ -26,7 +27,7 @@ NamedFile read_generation_config(fs::path path, std::vector<std::string>& notes)
     notes.push_back(fmt::format("{}: {} has no effect; --generation_max_length is the limit",
                                 path.string(), key));
   }
-  return {generation_config_name, read_file(path)};
+  return {generation_config_name, read_standard_json(path)};
 }
 
 // Of every row, on every rank.

@@ -1,6 +1,7 @@
 #include "lockstep/base/files.hpp"
 #include "lockstep/base/random.hpp"
 #include "parsing.hpp"
+#include "support/encodings.hpp"
 
 namespace lockstep::testing {
 namespace {
@@ -294,6 +295,34 @@ TEST(FlagFile, ErrorsNameTheFileAndThePlace) {
   EXPECT_THAT(file_error("a.json", "{\n\"seed\" 1}"), HasSubstr("a.json, line 2"));
   EXPECT_THAT(input_error_of([] { parse_train_options({"absent.yaml"}, 1); }),
               HasSubstr("absent.yaml"));
+}
+
+TEST(FlagFile, MayBeSavedAsEditorsDo) {
+  const std::string flags =
+      "\uFEFF{\r\n// Mine.\r\n\"model_name_or_path\": \"é\", \"train_file\": \"t\",\r\n"
+      "\"do_train\": true, \"seed\": 7,\r\n}";
+  const std::string yaml = "model_name_or_path: é\rtrain_file: t\rdo_train: true\rseed: 7\r";
+  const ScratchFolder folder;
+  for (const fs::path& file : {folder.write("a.json", encoded(flags, "UTF-16LE")),
+                               folder.write("a.yaml.gz", gzipped(encoded(yaml, "WINDOWS-1252")))}) {
+    const TrainOptions options = parse_train_options({file}, 1);
+    EXPECT_EQ(options.seed, 7);
+    EXPECT_EQ(options.model.model_name_or_path, "é");
+  }
+}
+
+TEST(FlagFile, ASmallOneCannotFillTheMemory) {
+  std::string bomb = "_0: &a0 [1, 1, 1, 1, 1, 1, 1, 1]\n";
+  std::string wide = "_0: &a " + std::string(500'000, 'x') + "\n_1: [";
+  for (int i = 1; i < 12; ++i) {
+    bomb += fmt::format("_{0}: &a{0} [*a{1}, *a{1}, *a{1}, *a{1}, *a{1}]\n", i, i - 1);
+    wide += "*a, *a, *a, *a, ";
+  }
+  EXPECT_THAT(file_error("a.yaml", bomb), HasSubstr("more than 100,000 values"));
+  EXPECT_THAT(file_error("a.yaml", wide + "]"), HasSubstr("more than 16 MiB of text"));
+  EXPECT_THAT(file_error("a.yaml", ","), HasSubstr("line 1, column 1: not valid YAML"));
+  EXPECT_THAT(file_error("a.yaml", std::string(9999, '[')), HasSubstr("nested too deeply"));
+  EXPECT_THAT(file_error("a.json", std::string(2 << 20, ' ')), HasSubstr("larger than 1 MiB"));
 }
 
 TEST(Token, IsInNoMessageHoweverItIsMistyped) {

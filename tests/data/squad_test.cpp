@@ -78,6 +78,25 @@ TEST_F(QaRows, TakesAnswersAsOtherProgramsWriteThem) {
   }
 }
 
+TEST_F(QaRows, ATableHoldsAnswersAsJsonAsPythonPrintsThemOrInTwoColumns) {
+  for (
+      const char* rest :
+      {R"(Answers|"{""text"": [""😀 it's""], ""answer_start"": [2]}")",
+       R"(answers|"{'text': [""😀 it's""], 'answer_start': [2]}")",
+       R"(answers|"{'text': array(['\U0001f600\x20it\'s'], dtype=object), 'answer_start': array([2], dtype=int32)}")",
+       "Answer Text,Answer Start,is_impossible|😀 it's,2.0,FALSE"}) {
+    const std::string_view both = rest;
+    const std::string table =
+        fmt::format("ID,Question,Context,{}\n,Who?,a 😀 it's,{}\n", both.substr(0, both.find('|')),
+                    both.substr(both.find('|') + 1));
+    const QaRow row = read_qa_rows(folder.write("qa.csv", table)).at(0);
+    EXPECT_EQ(row.id, "row-1");
+    EXPECT_THAT(row.answers, ElementsAre(Answer{"😀 it's", 2})) << rest;
+  }
+  const fs::path file = folder.write("qa.csv", "question,context,answer\nWho?,Ana,Ana");
+  EXPECT_THAT(input_error_of([&] { read_qa_rows(file); }), HasSubstr("\"answer_start\""));
+}
+
 TEST_F(QaRows, TellsAnUnanswerableQuestionFromAnUnlabelledOne) {
   for (const auto& [fields, labelled] :
        {std::pair{R"("answers": [])", true},
@@ -169,9 +188,6 @@ TEST_F(QaRows, SaysWhatAFileIsWhenItHoldsNoRows) {
       {"<html>", "a web page"},
       {"```json\n{}", "a Markdown fence"},
       {"# exported, by hand\n{}", "a comment"},
-      {"\xFF\xFE{\0"s, "UTF-16"},
-      {"{\0\"\0"s, "UTF-16"},
-      {"\0{\0\""s, "UTF-16"},
       {"\x1F\x8B\x08", "gzip"},
       {"PAR1\x15\x04", "Parquet"},
       {"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"}};

@@ -115,6 +115,18 @@ TEST_F(Jinja, BoundsSizeAndWork) {
               HasSubstr("more than 1024 MiB of values"));
 }
 
+TEST_F(Jinja, BoundsTheWorkOfASingleStep) {
+  for (const char* source : {"{{ 'a' * 9999999 ~ 'b' in 'a' * 19999999 }}",
+                             "{{ ('a' * 9999999).strip('b' * 9999999 ~ 'a') }}",
+                             "{{ (['a' * 999999] * 60)|select('in', 'a' * 9999999)|list }}"}) {
+    EXPECT_THAT(error_of(source), HasSubstr("copies or compares more than")) << source;
+  }
+  EXPECT_THAT(error_of("{% set r = range(99999) %}{{ dict(" + repeated("*r, ", 999) + ") }}"),
+              HasSubstr("grows beyond 64 MiB"));
+  EXPECT_LT(error_of("{{ {}['a' * 99999].b }}").size(), 2000);
+  EXPECT_THAT(error_of(std::string(2 << 20, 'a')), HasSubstr("larger than the limit of 1 MiB"));
+}
+
 TEST_F(Jinja, ADamagedTemplateGivesTextOrAnErrorWithItsLine) {
   const Json& cases = expected["cases"];
   const RandomKey key(7);

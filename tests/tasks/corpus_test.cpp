@@ -7,6 +7,7 @@
 #include "lockstep/models/weights.hpp"
 #include "lockstep/tasks/opennmt_checkpoint.hpp"
 #include "lockstep/tasks/word_vectors.hpp"
+#include "support/encodings.hpp"
 #include "support/files.hpp"
 #include "support/mutations.hpp"
 
@@ -272,7 +273,8 @@ TEST_F(WordVectors, EveryFormatGivesTheSameTableAndAWideVectorIsCut) {
   for (const std::string& contents :
        WordList{"c 4 5.5 6\n. . . 0 0 0\na 1 2 3", "\uFEFFc\t4 5.5 6\r\n\r\na 1 2 3\r\n",
                 "2 3\nc 4 5.5 6 \na 1 2 3 \n", "2 3\n" + first + second,
-                "2 3\n" + first + "\n" + second + "\n"}) {
+                "2 3\n" + first + "\n" + second + "\n", testing::gzipped("2 3\n" + first + second),
+                testing::encoded("\uFEFFc 4 5.5 6\r\na 1 2 3\r\n", "UTF-16LE")}) {
     EXPECT_EQ(table_from(contents, 2), expected) << contents;
   }
   EXPECT_THAT(logged(), AllOf(HasSubstr("2 binary word2vec vectors"), HasSubstr("cut off")));

@@ -63,8 +63,12 @@ TEST(TextRows, ABadRowIsReportedWithItsLine) {
   EXPECT_THAT(error_of("a.jsonl", good + "{\"question\": \"a\"}"),
               HasSubstr("line 2: expected an object with the key \"text\""));
   EXPECT_THAT(error_of("a.jsonl", good + "{\"text\": "), HasSubstr("a.jsonl, line 2, column"));
-  EXPECT_THAT(error_of("a.txt", "a\ncaf\xE9\n"), HasSubstr("line 2: the text is not valid UTF-8"));
-  EXPECT_THAT(error_of("a.txt", std::string("\xFF\xFEx\0", 4)), HasSubstr("UTF-16"));
+  EXPECT_THAT(error_of("a.txt", "é\ncaf\xE9\n"), HasSubstr("line 2, column 4: byte 0xE9 is not"));
+}
+
+TEST(TextRows, MayBeInAnotherEncoding) {
+  EXPECT_THAT(rows_of("a.txt", "caf\xE9\n"), ElementsAre(TextRow{"café"}));
+  EXPECT_THAT(rows_of("a.txt", std::string("\xFF\xFEx\0", 4)), ElementsAre(TextRow{"x"}));
 }
 
 }  // namespace

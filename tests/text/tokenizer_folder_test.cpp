@@ -233,6 +233,31 @@ TEST(SentencePiece, AClassThatNumbersItsPiecesOtherwiseIsRefused) {
   EXPECT_THAT(error_of("t5/spiece.model", {}), HasSubstr("is T5Tokenizer or"));
 }
 
+TEST(TokenizerLimits, ASmallFileCannotFillTheMemory) {
+  const auto error_with = [](const char* stage, const char* list, const char* step) {
+    Json steps = Json::array();
+    for (int i = 0; i < 40; ++i) steps.push_back(parse_json(step, "step"));
+    const Json patch{{stage, {{"type", "Sequence"}, {list, steps}}}};
+    return input_error_of([&] {
+      const Tokenizer tokenizer = patched("byte_level/tokenizer.json", patch.dump());
+      tokenizer.decode(tokenizer.encode("aé").ids, false);
+    });
+  };
+  const char* doubling = R"({"type": "Replace", "pattern": {"String": "a"}, "content": "aa"})";
+  for (const std::string& error :
+       {error_with("normalizer", "normalizers", doubling),
+        error_with("decoder", "decoders", doubling),
+        error_with("pre_tokenizer", "pretokenizers", R"({"type": "ByteLevel"})")}) {
+    EXPECT_THAT(error, HasSubstr("more than 64 times as long"));
+  }
+  EXPECT_THAT(input_error_of([] {
+                patched("bpe/tokenizer.json", R"({"model": {"vocab": {"far": 9999999}}})");
+              }),
+              HasSubstr("ids below this one have no token"));
+  EXPECT_THAT(error_of("bpe/tokenizer.json", {{"tokenizer.json", std::string(999, '[')}}),
+              HasSubstr("nested more than 500 deep"));
+}
+
 TEST(ChatTemplate, ComesFromItsOwnFileOrElseTheConfig) {
   const char* base = "t5/tokenizer.json";
   EXPECT_FALSE(load(base).chat_template());
@@ -245,8 +270,10 @@ TEST(ChatTemplate, ComesFromItsOwnFileOrElseTheConfig) {
   EXPECT_EQ(own.text, "own\n");
   EXPECT_THAT(own.origin, EndsWith("/chat_template.jinja"));
   files["chat_template.jinja"] = "caf\xE9";
+  EXPECT_EQ(load(base, files).chat_template().value().text, "café");
+  files["chat_template.jinja"] = "café caf\xE9";
   EXPECT_THAT(input_error_of([&] { load(base, files).chat_template(); }),
-              HasSubstr("chat_template.jinja: the text is not valid UTF-8"));
+              HasSubstr("chat_template.jinja, line 1, column 10: byte 0xE9 is not valid UTF-8"));
 }
 
 TEST(ChatTemplate, OfSeveralIsTheOneNamedDefault) {

@@ -17,6 +17,7 @@ class TextDecoder;
 struct TextRules {
   bool keep_carriage_returns = false;  // Otherwise CR LF and CR become LF, as in Python.
   bool allow_zero_bytes = false;
+  bool allow_any_bytes = false;  // But for UTF-16 and UTF-32, they come out unchecked, as they are.
 };
 
 class TextInput {
@@ -53,15 +54,17 @@ class TextInput {
     void pass(std::string_view text);
   };
 
-  bool read_more();
-  void unify_line_ends(size_t from);
+  void read_more();
+  void unify_line_ends();
+  std::string place_of_end();
 
   ByteInput bytes_;
   TextRules rules_;
   std::unique_ptr<TextDecoder> decoder_;
   std::string undecoded_;
   std::string text_;
-  size_t taken_ = 0;  // Of text_.
+  size_t taken_ = 0;    // Of text_.
+  size_t unified_ = 0;  // Of text_.
   Place place_;
   bool follows_carriage_return_ = false;
   bool has_ended_ = false;
