@@ -1,15 +1,12 @@
 #include "lockstep/data/hub.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <functional>
-#include <random>
 
-#include "hub_cache.hpp"
-#include "hub_client.hpp"
+#include "hub_repository.hpp"
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/paths.hpp"
-#include "lockstep/base/wording.hpp"
+#include "lockstep/base/shell_word.hpp"
 #include "lockstep/data/safetensors.hpp"
 #include "lockstep/data/weight_files.hpp"
 #include "shard_index.hpp"
@@ -67,26 +64,35 @@ std::optional<std::string> find_missing(ModelFiles wanted, const fs::path& snaps
   return wanted == ModelFiles::weights ? find_missing_weights(snapshot, obtain) : std::nullopt;
 }
 
-// One revision of a model on the Hub, and its copy in the cache.
+// The files of one revision of a model.
 class HubModel {
  public:
-  HubModel(std::string name, std::string revision, const HubSettings& settings, Log& log)
-      : name_(std::move(name)),
-        revision_(std::move(revision)),
-        cache_(settings.cache, name_),
-        client_(settings, name_, log),
-        log_(log) {}
+  HubModel(const std::string& name, const HubOptions& options, Log& log)
+      : repository_({RepositoryKind::model, name}, options.revision, options, log) {}
 
-  const HubCache& cache() const { return cache_; }
+  fs::path locate(ModelFiles wanted) const {
+    repository_.refresh(missing_from_cache(wanted), download_flags(wanted),
+                        [&](Patience patience) { update_cache(wanted, patience); });
+    return cached_snapshot();
+  }
+
+ private:
+  std::string download_flags(ModelFiles wanted) const {
+    const std::string& revision = repository_.revision();
+    return fmt::format(
+        "--{} {}{}", wanted == ModelFiles::tokenizer ? "tokenizer_name" : "model_name_or_path",
+        repository_.name(), revision == "main" ? "" : " --model_revision " + shell_word(revision));
+  }
 
   std::optional<std::string> missing_from_cache(ModelFiles wanted) const {
-    if (!cache_.commit_of(revision_)) return leading_file(wanted);
+    if (!repository_.cache().commit_of(repository_.revision())) return leading_file(wanted);
     const fs::path folder = cached_snapshot();
     return find_missing(wanted, folder, [&](const auto& file) { return is_there(folder / file); });
   }
 
   fs::path cached_snapshot() const {
-    return cache_.snapshot(cache_.commit_of(revision_).value_or(""));
+    const HubCache& cache = repository_.cache();
+    return cache.snapshot(cache.commit_of(repository_.revision()).value_or(""));
   }
 
   // The revision moves last, so that a failed update leaves the cached copy in use.
@@ -97,125 +103,40 @@ class HubModel {
       throw InputError(
           "{} is not a folder here, and {} has no such model or revision, or none with a {} (HTTP "
           "404); check the spelling",
-          name_, client_.origin(), leading_file(wanted));
+          repository_.name(), repository_.client().origin(), leading_file(wanted));
     }
-    store(*leading.file);
+    repository_.store(*leading.file);
     const std::string& commit = leading.file->commit;
-    const auto missing = find_missing(wanted, cache_.snapshot(commit),
-                                      [&](const auto& file) { return obtain(commit, file); });
+    const auto missing =
+        find_missing(wanted, repository_.cache().snapshot(commit),
+                     [&](const auto& file) { return repository_.obtain(commit, file); });
     if (missing) fail_on_absent(*missing);
-    cache_.set_commit(revision_, commit);
+    repository_.cache().set_commit(repository_.revision(), commit);
   }
 
- private:
   // The first of the files that is there.
   HubAnswer look_up_any(const Names& files, Patience patience) const {
     bool surely_absent = true;
     for (const std::string& file : files) {
-      HubAnswer answer = client_.look_up(revision_, file, patience);
+      HubAnswer answer = repository_.client().look_up(repository_.revision(), file, patience);
       if (answer.file) return answer;
       surely_absent = surely_absent && answer.surely_absent;
     }
     return {.surely_absent = surely_absent};
   }
 
-  bool obtain(const std::string& commit, const std::string& file) const {
-    if (is_there(cache_.snapshot(commit) / file)) return true;
-    if (cache_.is_known_absent(commit, file)) return false;
-    HubAnswer answer = client_.look_up(commit, file, Patience::retries);
-    if (answer.surely_absent) cache_.mark_absent(commit, file);
-    if (!answer.file) return false;
-    answer.file->commit = commit;
-    store(*answer.file);
-    return true;
-  }
-
-  void store(const RemoteFile& file) const {
-    const fs::path name = cache_.snapshot(file.commit) / file.name;
-    if (is_there(name)) return;
-    const fs::path blob = cache_.blob(file.etag);
-    const DownloadLock lock(cache_.lock(file.etag), blob.string() + ".incomplete", file.name, log_);
-    if (!is_there(blob) && !is_there(name)) {
-      make_folders(blob.parent_path());
-      // Without a lock, two jobs must not share one partial file.
-      const std::string mark = lock.held() ? "" : fmt::format(".{:x}", std::random_device()());
-      const fs::path partial = blob.string() + mark + ".incomplete";
-      client_.download(file, partial);
-      rename_durably(partial, blob);
-    }
-    cache_.link(file.commit, file.name, file.etag);
-  }
-
   [[noreturn]] void fail_on_absent(const std::string& file) const {
     const bool convertible =
         file == safetensors_name || file == leading_file(ModelFiles::tokenizer);
     throw InputError(
-        "{} on {} has no {}{} at revision {}{}", name_, client_.origin(), file,
-        file == safetensors_name ? fmt::format(" or {}", torch_weights_name) : "", revision_,
+        "{} on {} has no {}{} at revision {}{}", repository_.name(), repository_.client().origin(),
+        file, file == safetensors_name ? fmt::format(" or {}", torch_weights_name) : "",
+        repository_.revision(),
         convertible ? "; load it in transformers, call save_pretrained and give that folder" : "");
   }
 
-  std::string name_;
-  std::string revision_;
-  HubCache cache_;
-  HubClient client_;
-  Log& log_;
+  HubRepository repository_;
 };
-
-// "roberta-base" or "FacebookAI/roberta-base".
-bool is_hub_name(std::string_view name) {
-  const auto is_word = [](std::string_view word) {
-    const auto is_allowed = [](unsigned char c) {
-      return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
-    };
-    return !word.empty() && word[0] != '.' && std::ranges::all_of(word, is_allowed);
-  };
-  const size_t slash = name.find('/');
-  return is_word(name.substr(0, slash)) &&
-         (slash == std::string_view::npos || is_word(name.substr(slash + 1)));
-}
-
-void check_revision(const std::string& revision) {
-  if (revision.empty() || revision[0] == '/' || revision.find("..") != std::string::npos) {
-    throw InputError("the revision \"{}\" is not a branch, a tag or a commit", revision);
-  }
-}
-
-// "output/checkpoint-500" is a mistyped path, not a model of the user "output".
-void refuse_mistyped_path(const fs::path& name, const HubCache& cache) {
-  std::error_code ignored;
-  if (!fs::is_directory(name.parent_path(), ignored) || is_there(cache.folder())) return;
-  throw InputError(
-      "{}: no such folder; for the Hub's model of that name, run where there is no folder \"{}\"",
-      name.string(), name.parent_path().string());
-}
-
-fs::path locate_on_hub(const std::string& name, ModelFiles wanted, const HubOptions& options,
-                       Log& log) {
-  check_revision(options.revision);
-  const HubSettings settings = read_hub_settings(options);
-  const HubModel model(name, options.revision, settings, log);
-  refuse_mistyped_path(name, model.cache());
-  const std::optional<std::string> missing = model.missing_from_cache(wanted);
-  const auto lack = [&] {
-    const std::vector<std::string> namesakes = cached_namesakes(settings.cache, name);
-    return fmt::format("{} is not a folder here, and its {} (revision {}) is not in the cache {}{}",
-                       name, missing.value_or(""), options.revision, settings.cache.string(),
-                       namesakes.empty() ? "" : ", which has " + join(namesakes, 3));
-  };
-  if (!settings.offline_by.empty()) {
-    if (missing) throw InputError("{}; {} forbids a download", lack(), settings.offline_by);
-    return model.cached_snapshot();
-  }
-  try {
-    model.update_cache(wanted, missing ? Patience::retries : Patience::one_quick_try);
-  } catch (const Error& error) {
-    if (missing && error.exit_code() == exit_bad_input) throw;
-    if (missing) throw RunError("{}. The download failed: {}", lack(), error.what());
-    log.info("using the cached copy of {}: {}", name, error.what());
-  }
-  return model.cached_snapshot();
-}
 
 }  // namespace
 
@@ -230,13 +151,8 @@ fs::path locate_model(const std::string& name_or_path, ModelFiles wanted, const 
     throw InputError("{}: this is a file; give the folder that holds the model and its tokenizer",
                      name_or_path);
   }
-  if (is_hub_name(name_or_path)) return locate_on_hub(name_or_path, wanted, options, log);
-  if (name_or_path.find("://") != std::string::npos) {
-    throw InputError("give a model by its name, such as FacebookAI/roberta-base, not by its URL");
-  }
-  throw InputError(
-      "{}: {}", name_or_path,
-      status.type() == fs::file_type::not_found ? "no such folder" : failure.message());
+  if (!is_hub_name(name_or_path)) refuse_as_no_repository({RepositoryKind::model, name_or_path});
+  return HubModel(name_or_path, options, log).locate(wanted);
 }
 
 }  // namespace lockstep

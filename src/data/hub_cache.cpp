@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <random>
 #include <thread>
 #include <utility>
 
@@ -15,7 +16,9 @@
 namespace lockstep {
 namespace {
 
-constexpr std::string_view folder_prefix = "models--";
+std::string folder_prefix(RepositoryKind kind) {
+  return kind == RepositoryKind::model ? "models--" : "datasets--";
+}
 
 std::string replaced_once(std::string text, std::string_view old, std::string_view fresh) {
   const size_t at = text.find(old);
@@ -23,8 +26,8 @@ std::string replaced_once(std::string text, std::string_view old, std::string_vi
   return text;
 }
 
-std::string folder_name(const std::string& model) {
-  return std::string(folder_prefix) + replaced_once(model, "/", "--");
+std::string folder_name(const RepositoryName& repository) {
+  return folder_prefix(repository.kind) + replaced_once(repository.name, "/", "--");
 }
 
 File open_lock_file(const fs::path& path) {
@@ -39,23 +42,24 @@ bool is_commit_hash(std::string_view text) {
   return text.size() == 40 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-std::vector<std::string> cached_namesakes(const fs::path& root, const std::string& model) {
-  const std::string ending = "--" + fs::path(model).filename().string();
+std::vector<std::string> cached_namesakes(const fs::path& root, const RepositoryName& repository) {
+  const std::string prefix = folder_prefix(repository.kind);
+  const std::string ending = "--" + fs::path(repository.name).filename().string();
   std::vector<std::string> names;
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(root, ignored)) {
     const std::string folder = entry.path().filename();
-    if (folder.starts_with(folder_prefix) && folder.ends_with(ending) &&
-        folder != folder_name(model)) {
-      names.push_back(replaced_once(folder.substr(folder_prefix.size()), "--", "/"));
+    if (folder.starts_with(prefix) && folder.ends_with(ending) &&
+        folder != folder_name(repository)) {
+      names.push_back(replaced_once(folder.substr(prefix.size()), "--", "/"));
     }
   }
   std::ranges::sort(names);
   return names;
 }
 
-HubCache::HubCache(const fs::path& root, const std::string& model)
-    : folder_(root / folder_name(model)), locks_(root / ".locks" / folder_name(model)) {}
+HubCache::HubCache(const fs::path& root, const RepositoryName& repository)
+    : folder_(root / folder_name(repository)), locks_(root / ".locks" / folder_name(repository)) {}
 
 std::optional<std::string> HubCache::commit_of(const std::string& revision) const {
   if (is_commit_hash(revision)) return revision;
@@ -90,17 +94,17 @@ void HubCache::link(const std::string& commit, const std::string& file,
   make_folders(name.parent_path());
   std::error_code failure;
   fs::remove(name, failure);  // A link whose blob was deleted.
-  fs::create_symlink(fs::path("../../blobs") / etag, name, failure);
+  fs::create_symlink(blob(etag).lexically_relative(name.parent_path()), name, failure);
   // On a file system without links, huggingface_hub too keeps the file itself in the snapshot.
   if (failure && !is_there(name)) rename_durably(blob(etag), name);
 }
 
-DownloadLock::DownloadLock(const fs::path& path, const fs::path& partial, const std::string& what,
+DownloadLock::DownloadLock(const fs::path& path, const fs::path& partial, const std::string& work,
                            Log& log)
-    : file_(open_lock_file(path)) {
+    : file_(open_lock_file(path)), partial_(partial) {
   if (flock(file_.descriptor(), LOCK_EX | LOCK_NB) == 0) return;
   held_ = errno == EWOULDBLOCK;
-  if (held_) log.info("waiting for another job that is downloading {}", what);
+  if (held_) log.info("waiting for another job that is {}", work);
   // The other job's progress is this one's.
   for (uintmax_t seen = 0; held_ && flock(file_.descriptor(), LOCK_EX | LOCK_NB) != 0;) {
     held_ = errno == EWOULDBLOCK || errno == EINTR;
@@ -109,6 +113,12 @@ DownloadLock::DownloadLock(const fs::path& path, const fs::path& partial, const 
     if (std::exchange(seen, size) != size) heartbeat();
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
+}
+
+fs::path DownloadLock::partial_file() const {
+  if (held_) return partial_;
+  return fs::path(partial_).replace_extension(
+      fmt::format(".{:x}.incomplete", std::random_device()()));
 }
 
 }  // namespace lockstep

@@ -10,13 +10,14 @@
 #include <chrono>
 #include <cmath>
 #include <memory>
+#include <set>
 #include <thread>
 #include <utility>
 #include <vector>
 
-#include "hub_cache.hpp"
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/heartbeat.hpp"
+#include "lockstep/base/json.hpp"
 #include "lockstep/base/progress.hpp"
 #include "lockstep/base/wording.hpp"
 
@@ -27,6 +28,8 @@ constexpr int most_tries = 4;
 constexpr long quick_seconds = 3;
 constexpr int64_t longest_wait_seconds = 300;  // The Hub's rate limits last five minutes.
 constexpr int64_t mebibyte = int64_t{1} << 20;
+constexpr int64_t largest_page = 64 * mebibyte;
+constexpr size_t most_pages = 10'000;  // Of 1,000 files each.
 
 std::optional<int64_t> parse_count(const std::string& text) {
   int64_t count = 0;
@@ -49,6 +52,37 @@ bool may_pass(const HttpReply& reply) {
 std::string cause_of(const HttpReply& reply) {
   if (!reply.failure.empty()) return reply.failure;
   return fmt::format("HTTP {}{}", reply.status, reply.status == 429 ? ", too many requests" : "");
+}
+
+// From Retry-After, or from the Hub's own header, RateLimit: "api";r=0;t=55
+int64_t seconds_asked_for(const HttpReply& reply) {
+  std::string limit = reply.header("ratelimit");
+  std::erase(limit, ' ');
+  const std::string_view spent = ";r=0;t=";
+  const size_t at = limit.find(spent);
+  if (reply.status != 429 || at == std::string::npos) {
+    return parse_count(reply.header("retry-after")).value_or(0);
+  }
+  limit.erase(0, at + spent.size());
+  return parse_count(limit.substr(0, limit.find_first_of(",;"))).value_or(0);
+}
+
+// From a header such as <URL>; rel="prev", <URL>; rel="next". Empty on the last page.
+std::string next_page_in(const std::string& links) {
+  for (size_t open = links.find('<'); open != std::string::npos;) {
+    const size_t close = std::min(links.find('>', open), links.size());
+    const size_t following = links.find('<', close);
+    std::string role = links.substr(close, following - close);
+    std::erase(role, '"');
+    if (role.find("rel=next") != std::string::npos) return links.substr(open + 1, close - open - 1);
+    open = following;
+  }
+  return "";
+}
+
+[[noreturn]] void fail_as_no_hub(const std::string& origin, const std::string& wanted) {
+  throw RunError("{} did not give {} as a Hugging Face hub does; check HF_ENDPOINT and any proxy",
+                 origin, wanted);
 }
 
 std::string sha256_of(const File& file) {
@@ -87,25 +121,88 @@ void check_space(const File& out, const RemoteFile& file) {
 
 }  // namespace
 
-HubClient::HubClient(HubSettings settings, std::string model, Log& log)
-    : settings_(std::move(settings)), model_(std::move(model)), log_(log) {}
+HubClient::HubClient(HubSettings settings, RepositoryName repository, Log& log)
+    : settings_(std::move(settings)), repository_(std::move(repository)), log_(log) {}
 
-HttpRequest HubClient::request_for(const std::string& revision, const std::string& file) const {
-  return {.url = fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, model_,
-                             url_escape(revision), url_escape(file)),
-          .token = settings_.token,
-          .silent_seconds = settings_.lookup_seconds,
-          .ca_file = settings_.ca_file,
-          .ca_folder = settings_.ca_folder};
+// Below the endpoint.
+std::string HubClient::address() const {
+  return (repository_.kind == RepositoryKind::dataset ? "datasets/" : "") + repository_.name;
 }
 
-HubAnswer HubClient::look_up(const std::string& revision, const std::string& file,
-                             Patience patience) const {
-  HttpRequest request = request_for(revision, file);
+HttpRequest HubClient::request_to(std::string url, Patience patience) const {
+  const bool is_at_hub = origin_of(url) == origin();  // A link to a next page may lead elsewhere.
+  HttpRequest request{.url = std::move(url),
+                      .token = is_at_hub ? settings_.token : Secret(),
+                      .silent_seconds = settings_.lookup_seconds,
+                      .ca_file = settings_.ca_file,
+                      .ca_folder = settings_.ca_folder};
   if (patience == Patience::one_quick_try) {
     request.connect_seconds = quick_seconds;
     request.silent_seconds = std::min(request.silent_seconds, quick_seconds);
   }
+  return request;
+}
+
+HttpRequest HubClient::request_for(const std::string& revision, const std::string& file,
+                                   Patience patience) const {
+  std::string url =
+      fmt::format("{}/{}/resolve/{}", settings_.endpoint, address(), url_escape(revision));
+  for (const fs::path& segment : fs::path(file)) url += "/" + url_escape(segment.native());
+  return request_to(std::move(url), patience);
+}
+
+Json HubClient::ask(std::string& url, const std::string& revision, Patience patience) const {
+  const HttpRequest request = request_to(url, patience);
+  for (int failures = 1;; ++failures) {
+    std::string body;
+    const HttpReply reply = http_get(request, 0, [&](int64_t position, std::string_view piece) {
+      if (position > largest_page) fail_as_no_hub(origin(), "a list of files");
+      body += piece;
+    });
+    if (reply.ok()) {
+      url = next_page_in(reply.header("link"));
+      if (url.starts_with('/')) url = origin_of(request.url) + url;
+      try {
+        return parse_json(body, "");
+      } catch (const InputError&) {
+        fail_as_no_hub(origin(), "JSON");
+      }
+    }
+    if (patience == Patience::one_quick_try || !wait_to_retry(reply, failures, "the listing")) {
+      fail(reply, revision);
+    }
+  }
+}
+
+std::string HubClient::commit_of(const std::string& revision, Patience patience) const {
+  std::string url = fmt::format("{}/api/{}/revision/{}?expand=sha", settings_.endpoint, address(),
+                                url_escape(revision));
+  const Json answer = ask(url, revision, patience);
+  const auto commit = answer.find("sha");
+  if (commit == answer.end() || !commit->is_string() ||
+      !is_commit_hash(commit->get<std::string>())) {
+    fail_as_no_hub(origin(), "the commit of " + repository_.name);
+  }
+  return commit->get<std::string>();
+}
+
+void HubClient::list(const std::string& commit,
+                     const std::function<void(const Json&)>& visit) const {
+  std::string url =
+      fmt::format("{}/api/{}/tree/{}?recursive=true", settings_.endpoint, address(), commit);
+  for (std::set<std::string> asked; !url.empty();) {
+    if (!asked.insert(url).second || asked.size() > most_pages) {
+      throw RunError("{} lists the files of {} without end", origin(), repository_.name);
+    }
+    const Json page = ask(url, commit, Patience::retries);
+    if (!page.is_array()) fail_as_no_hub(origin(), "a list of files");
+    for (const Json& entry : page) visit(entry);
+  }
+}
+
+HubAnswer HubClient::look_up(const std::string& revision, const std::string& file,
+                             Patience patience) const {
+  const HttpRequest request = request_for(revision, file, patience);
   for (int failures = 1;; ++failures) {
     const HttpReply reply = http_head(request, describes_linked_file);
     if (reply.ok() || describes_linked_file(reply)) return {describe(file, reply)};
@@ -130,16 +227,13 @@ RemoteFile HubClient::describe(const std::string& file, const HttpReply& reply) 
   const std::optional<int64_t> size = parse_count(linked_or("x-linked-size", "content-length"));
   const std::string commit = reply.header("x-repo-commit");
   if (!size || !is_commit_hash(commit) || etag.empty() || !std::ranges::all_of(etag, is_plain)) {
-    throw RunError(
-        "{} did not give the commit, tag and size of {} as a Hugging Face hub does; check "
-        "HF_ENDPOINT and any proxy",
-        origin(), file);
+    fail_as_no_hub(origin(), "the commit, tag and size of " + file);
   }
   return {file, commit, etag, *size};
 }
 
 void HubClient::download(const RemoteFile& file, const fs::path& partial) const {
-  log_.info("downloading {} of {} ({})", file.name, model_, format_bytes(file.size));
+  log_.info("downloading {} of {} ({})", file.name, repository_.name, format_bytes(file.size));
   // A second, fresh try mends a damaged start that an earlier job left.
   for (const bool fresh : {false, true}) {
     File out = fresh ? File::create(partial) : File::update(partial);
@@ -158,7 +252,7 @@ void HubClient::download(const RemoteFile& file, const fs::path& partial) const 
 }
 
 void HubClient::transfer(const RemoteFile& file, File& out) const {
-  HttpRequest request = request_for(file.commit, file.name);
+  HttpRequest request = request_for(file.commit, file.name, Patience::retries);
   request.silent_seconds = settings_.download_seconds;
   Progress progress(log_, file.name + ", MiB", file.size / mebibyte, out.size() / mebibyte);
   const HttpSink sink = [&](int64_t position, std::string_view piece) {
@@ -183,10 +277,11 @@ void HubClient::transfer(const RemoteFile& file, File& out) const {
 
 bool HubClient::wait_to_retry(const HttpReply& reply, int failures, const std::string& file) const {
   if (!may_pass(reply) || failures >= most_tries) return false;
-  const int64_t asked = parse_count(reply.header("retry-after")).value_or(0);
+  const int64_t asked = seconds_asked_for(reply);
   const double seconds = std::max(std::ldexp(settings_.retry_seconds, failures - 1),
                                   static_cast<double>(std::min(asked, longest_wait_seconds)));
-  log_.warn("{} of {}: {}; trying again in {:g} s", file, model_, cause_of(reply), seconds);
+  log_.warn("{} of {}: {}; trying again in {:g} s", file, repository_.name, cause_of(reply),
+            seconds);
   const WaitingUnderDeadline waiting("another try at the Hub", seconds);
   std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
   return true;
@@ -198,23 +293,25 @@ void HubClient::fail(const HttpReply& reply, const std::string& revision) const 
     throw RunError("cannot trust {}: {}; set REQUESTS_CA_BUNDLE to your site's certificates",
                    origin(), reply.failure);
   }
-  if (!reply.failure.empty()) throw RunError("cannot reach {}: {}", origin(), reply.failure);
+  if (!reply.failure.empty()) throw HubUnreachable("cannot reach {}: {}", origin(), reply.failure);
   const std::string code = reply.header("x-error-code");
-  if (code == "RevisionNotFound") throw InputError("{} has no revision \"{}\"", model_, revision);
+  if (code == "RevisionNotFound")
+    throw InputError("{} has no revision \"{}\"", repository_.name, revision);
   const std::string remedy =
       settings_.token.empty() ? "set HF_TOKEN to the token of an account that has access"
                               : fmt::format("check that the token from {} is valid and has access",
                                             settings_.token_origin);
   if (code == "GatedRepo") {
-    throw InputError("{0} is gated: accept its terms at {1}/{0}, and {2}", model_, origin(),
-                     remedy);
+    throw InputError("{} is gated: accept its terms at {}/{}, and {}", repository_.name, origin(),
+                     address(), remedy);
   }
-  // The Hub answers alike for a model that is private and one that does not exist.
-  if (reply.status == 401 || reply.status == 403 || code == "RepoNotFound") {
+  // The Hub answers alike for a repository that is private and one that does not exist.
+  if (reply.status == 401 || reply.status == 403 || (reply.status == 404 && code.empty()) ||
+      code == "RepoNotFound") {
     throw InputError(
-        "{} is not a folder here, and {} has no such model or refuses it ({}); check the "
+        "{} is not a folder here, and {} has no such {} or refuses it ({}); check the "
         "spelling, or if it is private, {}",
-        model_, origin(), cause_of(reply), remedy);
+        repository_.name, origin(), repository_.noun(), cause_of(reply), remedy);
   }
   throw RunError("{} answered {}", origin(), cause_of(reply));
 }

@@ -1,11 +1,15 @@
-// Asks the Hub about one model's files and downloads them, with retries.
+// Asks the Hub about one repository's files and downloads them, with retries.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
 #include "http.hpp"
+#include "hub_cache.hpp"
 #include "hub_settings.hpp"
+#include "lockstep/base/error.hpp"
+#include "lockstep/base/json_fwd.hpp"
 
 namespace lockstep {
 
@@ -22,11 +26,16 @@ struct HubAnswer {
   bool surely_absent = false;
 };
 
+// No server answers, as on a compute node.
+struct HubUnreachable : RunError {
+  using RunError::RunError;
+};
+
 enum class Patience : uint8_t { one_quick_try, retries };
 
 class HubClient {
  public:
-  HubClient(HubSettings settings, std::string model, Log& log);
+  HubClient(HubSettings settings, RepositoryName repository, Log& log);
 
   // The server's address, for messages.
   std::string origin() const { return origin_of(settings_.endpoint); }
@@ -34,11 +43,21 @@ class HubClient {
   // A refusal is an InputError, and a server that cannot be reached is a RunError.
   HubAnswer look_up(const std::string& revision, const std::string& file, Patience patience) const;
 
+  // The commit that a data set's branch or tag is at.
+  std::string commit_of(const std::string& revision, Patience patience) const;
+  // Visits the Hub's entry for each file and folder of a data set.
+  void list(const std::string& commit, const std::function<void(const Json&)>& visit) const;
+
   // Completes `partial` from where an earlier attempt left it, and checks the contents.
   void download(const RemoteFile& file, const fs::path& partial) const;
 
  private:
-  HttpRequest request_for(const std::string& revision, const std::string& file) const;
+  std::string address() const;
+  HttpRequest request_to(std::string url, Patience patience) const;
+  HttpRequest request_for(const std::string& revision, const std::string& file,
+                          Patience patience) const;
+  // `url` then becomes that of the next page, or empty.
+  Json ask(std::string& url, const std::string& revision, Patience patience) const;
   RemoteFile describe(const std::string& file, const HttpReply& reply) const;
   void transfer(const RemoteFile& file, File& out) const;
   // False if another try is of no use.
@@ -46,7 +65,7 @@ class HubClient {
   [[noreturn]] void fail(const HttpReply& reply, const std::string& revision) const;
 
   HubSettings settings_;
-  std::string model_;
+  RepositoryName repository_;
   Log& log_;
 };
 

@@ -8,9 +8,10 @@
 
 namespace lockstep::testing {
 
-// Serves the model "org/model", which was once "old-name". Safetensors files are described in a
-// redirect to a second server, which stands for the content network. Change the fields only while
-// no request is under way.
+// Serves the model "org/model", which was once "old-name", and the same files as the data set
+// "org/data", which was once "data". Safetensors and Parquet files are described in a redirect to a
+// second server, which stands for the content network. Change the fields only while no request is
+// under way.
 class FakeHub {
  public:
   struct Request {
@@ -38,6 +39,14 @@ class FakeHub {
   int refusals = 0;  // This many requests get the status and error code below.
   int refusal_status = 503;
   std::string refusal_code;
+  std::map<std::string, std::string> refusal_headers;
+  std::string gate;  // If not empty, the token without which no file is given.
+
+  // A data set's listing. Its requests are recorded as the files "(revision)" and "(page N)".
+  int page_size = 2;
+  bool pages_are_elsewhere = false;  // All but the first come from the content network.
+  bool pages_go_round = false;
+  std::string page_text;  // If not empty, given in place of each page.
 
   // The content network's faults. The counts are of transfers.
   int broken_transfers = 0;   // End after 1,000 bytes.
