@@ -47,7 +47,7 @@ lockstep_part(train
   generate planning scores image)
 lockstep_part(doctor USES base device comm parallel checkpoint train
   PRIVATE HDF5::HDF5 MPI::MPI_C OpenMP::OpenMP_CXX Kokkos::kokkos lockstep::dnnl GPU lockstep::cuda)
-set_source_files_properties(src/doctor/libraries.cpp PROPERTIES
+set_source_files_properties(src/doctor/libraries.cpp src/tasks/cache_identity.cpp PROPERTIES
   COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
 lockstep_part(sweep USES base comm checkpoint report config train)
 

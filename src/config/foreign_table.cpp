@@ -24,9 +24,8 @@ void add_options_without_effect(OptionTable& table) {
   table.no_effect({"lang"}, "no supported tokenizer marks the language");
   table.no_effect({"resize_position_embeddings?"},
                   "T5's positions are relative, and have no limit");
-  table.no_effect({"overwrite_cache?"}, "data is tokenized afresh on every run");
   table.no_effect(
-      {"preprocessing_num_workers", "dataloader_num_workers", "dataloader_pin_memory?",
+      {"dataloader_num_workers", "dataloader_pin_memory?",
        "dataloader_persistent_workers?", "dataloader_prefetch_factor",
        "dataloader_multiprocessing_context", "dataloader_in_order?", "dispatch_batches?"},
       "each rank prepares its own batches, with no worker processes");

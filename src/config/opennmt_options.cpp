@@ -33,6 +33,10 @@ void take_opennmt_defaults(TrainOptions& options) {
 Dialect train_dialect(OpenNmtDraft& draft) {
   take_opennmt_defaults(draft.run.options);
   Dialect dialect = dialect_over(train_table(draft.run));
+  dialect.base.take("overwrite_cache");
+  dialect.base.take("preprocessing_num_workers");
+  dialect.base.no_effect({"overwrite_cache?", "preprocessing_num_workers"},
+                         "the corpus is indexed afresh on every run");
   OptionTable& table = dialect.own;
   table.section("Flags");
   add_config_option(table);

@@ -65,6 +65,10 @@ void add_data(OptionTable& table, TaskOptions& task) {
             "Evaluate on only the first N examples.");
   table.add("max_predict_samples", task.max_predict_samples, count_bounds,
             "Predict on only the first N examples.");
+  table.add("overwrite_cache", task.token_cache.overwrite,
+            "Tokenize the data again, though the token cache has it.");
+  table.add("preprocessing_num_workers", task.token_cache.threads, not_negative,
+            "Threads on each rank that tokenize the data. 0 takes those of --threads.");
 }
 
 void add_question_answering(OptionTable& table, QuestionAnsweringOptions& qa) {
@@ -270,7 +274,7 @@ void add_machine(OptionTable& table, Draft& draft) {
 }  // namespace
 
 void add_hub_options(OptionTable& table, HubOptions& hub) {
-  table.path("cache_dir", hub.cache_dir, "Where downloads are kept, in place of HF_HOME's cache.");
+  table.path("cache_dir", hub.cache_dir, "Where downloads and tokenized data are kept, in place of HF_HOME.");
   table.text("model_revision", hub.revision, "The branch, tag or commit on the Hub.");
   table.custom("token", "TOKEN", "",
                "A Hub access token, in place of HF_TOKEN. It is never printed or saved.",

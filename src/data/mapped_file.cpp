@@ -20,7 +20,9 @@ File open_ordinary_file(const fs::path& path) {
 
 }  // namespace
 
-MappedFile::MappedFile(const fs::path& path) : file_(open_ordinary_file(path)) {
+MappedFile::MappedFile(const fs::path& path) : MappedFile(open_ordinary_file(path)) {}
+
+MappedFile::MappedFile(File file) : file_(std::move(file)) {
   const auto size = static_cast<size_t>(file_.size());
   if (size == 0) return;
   void* const start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file_.descriptor(), 0);

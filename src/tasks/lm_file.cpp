@@ -4,10 +4,12 @@
 
 #include "conversation.hpp"
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/text_input.hpp"
 #include "lockstep/base/user_words.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/data/csv.hpp"
-#include "lockstep/data/text_file.hpp"
+#include "lockstep/data/data_files.hpp"
+#include "lockstep/data/text_records.hpp"
 
 namespace lockstep {
 namespace {
@@ -15,25 +17,7 @@ namespace {
 constexpr size_t most_fields_listed = 12;
 
 bool has_extension(const fs::path& path, std::initializer_list<std::string_view> extensions) {
-  return std::ranges::count(extensions, lower_case(path.extension().string())) > 0;
-}
-
-bool opens_json_row(std::string_view text) {
-  std::string start;
-  for (size_t at = 0; at < text.size() && start.size() < 3; ++at) {
-    if (std::string_view(" \t\n").find(text[at]) == std::string_view::npos) start += text[at];
-  }
-  return start.starts_with("{\"") || start == "[{\"";
-}
-
-LmFile lines_of(std::string_view text, bool keep_linebreaks) {
-  LmFile file{.unit = "line"};
-  while (!text.empty()) {
-    const size_t end = std::min(text.find('\n'), text.size());
-    file.texts.emplace_back(text.substr(0, keep_linebreaks ? end + 1 : end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return file;
+  return std::ranges::count(extensions, format_extension(path)) > 0;
 }
 
 // The column that holds running text, or nothing if the row has a prompt and an answer.
@@ -71,42 +55,67 @@ Json with_small_names(const Json& row, const std::string& kept) {
   return result;
 }
 
-LmFile read_rows(const fs::path& path, std::string column, Log& log) {
-  const bool is_table = is_named_as_table(path);
-  LmFile file;
-  for_each_row(path, [&](const Record& given) {
-    Json fields = is_table ? with_small_names(given.json(), column) : given.json();
-    const Record row(fields, given.place());
-    if (file.size() == 0 && column.empty()) column = find_text_column(row, log);
+// `opened` is the file, if it is open already: a pipe cannot be opened again.
+std::string_view visit_lm_rows(const fs::path& path, TextInput* opened, std::string column, const LmVisitor& visit, Log& log) {
+  bool is_first = true;
+  const auto take = [&](const Record& row) {
+    if (is_first && column.empty()) column = find_text_column(row, log);
+    is_first = false;
     if (column.empty()) {
-      file.answered.push_back({std::move(fields), given.place()});
+      visit.answered(row);
     } else {
-      file.texts.push_back(row.text(column));
+      visit.text(row.text(column));
     }
-  });
-  if (file.size() == 0) throw InputError("{}: the file has no rows", path.string());
-  return file;
+  };
+  const auto take_any = [&](const Record& row) {
+    if (!row.is_of_table()) return take(row);
+    const Json cells = with_small_names(row.json(), column);
+    take(Record::of_table(cells, row.place()));
+  };
+  if (opened != nullptr) {
+    for_each_text_record(*opened, take_any);
+  } else {
+    for_each_record(path, take_any);
+  }
+  if (is_first) throw InputError("{}: the file has no rows", path.string());
+  return "row";
+}
+
+void visit_lm_lines(TextInput& input, bool keep_linebreaks, const LmVisitor& visit) {
+  for (std::string_view line = input.take_line(); !line.empty(); line = input.take_line()) {
+    if (!keep_linebreaks && line.ends_with('\n')) line.remove_suffix(1);
+    visit.text(line);
+  }
 }
 
 }  // namespace
 
-LmFile read_lm_file(const fs::path& path, const CausalLmOptions& options, Log& log) {
-  if (is_named_as_table(path) || has_extension(path, {".json", ".jsonl", ".ndjson"})) {
-    return read_rows(path, options.text_column, log);
+std::string_view visit_lm_file(const fs::path& path, const CausalLmOptions& options,
+                               const LmVisitor& visit, Log& log) {
+  const std::vector<fs::path> files = files_of(path);
+  const fs::path& first = files.front();
+  if (is_named_as_table(first) || has_extension(first, {".json", ".jsonl", ".ndjson"}) ||
+      is_columnar(first)) {
+    return visit_lm_rows(path, nullptr, options.text_column, visit, log);
   }
-  const std::string text = with_unix_line_ends(read_text_file(path));
-  if (text.empty()) throw InputError("{}: the file is empty", path.string());
-  if (opens_json_row(text)) {
-    if (!has_extension(path, {".txt", ".text", ".raw", ".md"})) {
-      return read_rows(path, options.text_column, log);
+  TextInput input(first);
+  if (input.peek(1).empty()) throw InputError("{}: the file is empty", first.string());
+  if (opens_json_rows(input)) {
+    if (!has_extension(first, {".txt", ".text", ".raw", ".md"})) {
+      return visit_lm_rows(path, files.size() == 1 ? &input : nullptr, options.text_column, visit, log);
     }
     log.warn("{} looks like JSON, but is learnt as plain text; name it .jsonl to use its rows",
-             path.string());
+             first.string());
   }
   if (!options.text_column.empty()) {
     log.warn("--text_column has no effect on {}, which is plain text", path.string());
   }
-  return lines_of(text, options.keep_linebreaks);
+  visit_lm_lines(input, options.keep_linebreaks, visit);
+  for (size_t i = 1; i < files.size(); ++i) {
+    TextInput next(files[i]);
+    visit_lm_lines(next, options.keep_linebreaks, visit);
+  }
+  return "line";
 }
 
 }  // namespace lockstep

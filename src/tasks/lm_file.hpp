@@ -1,30 +1,24 @@
 // A language model's data file, which holds running text or rows with answers.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "lockstep/base/json.hpp"
 #include "lockstep/base/log.hpp"
+#include "lockstep/data/records.hpp"
 #include "lockstep/tasks/options.hpp"
 
 namespace lockstep {
 
-struct AnsweredRow {
-  Json fields;
-  std::string place;
+// Only one of the two is called for a file, and that at least once.
+struct LmVisitor {
+  std::function<void(std::string_view)> text;
+  Record::Visitor answered;
 };
 
-// Either `texts` or `answered` is empty, and the other is not.
-struct LmFile {
-  std::vector<std::string> texts;
-  std::vector<AnsweredRow> answered;
-  std::string_view unit = "row";  // "line" in plain text
-
-  int64_t size() const { return std::ssize(texts) + std::ssize(answered); }
-};
-
-LmFile read_lm_file(const fs::path& path, const CausalLmOptions& options, Log& log);
+// Returns what one visit was of: "line" in plain text, and otherwise "row".
+std::string_view visit_lm_file(const fs::path& path, const CausalLmOptions& options,
+                               const LmVisitor& visit, Log& log);
 
 }  // namespace lockstep

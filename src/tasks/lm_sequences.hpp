@@ -2,20 +2,15 @@
 #pragma once
 
 #include <span>
-#include <string>
 #include <vector>
 
-#include "lockstep/tasks/task.hpp"
+#include "lockstep/tasks/token_cache.hpp"
 
 namespace lockstep {
 
-struct LmSequence {
-  std::vector<int32_t> tokens;
-  std::vector<bool> learnt;  // [tokens]. By position, so that no token's id can hide it.
-
-  // Nothing predicts the first token.
-  int64_t targets() const;
-};
+// `learnt` has a value for each token, or none if all are. It goes by position, so that no token's
+// id can hide it. Nothing predicts the first token.
+Example lm_example(std::vector<int32_t> tokens, const std::vector<bool>& learnt = {});
 
 // What a way of making sequences must keep to.
 struct LmSettings {
@@ -27,8 +22,5 @@ struct LmSettings {
 
 // Refuses a token that the model has no embedding for.
 void check_vocabulary(std::span<const int32_t> tokens, const LmSettings& settings);
-
-std::unique_ptr<Dataset> make_lm_dataset(std::vector<LmSequence> sequences,
-                                         std::string description);
 
 }  // namespace lockstep

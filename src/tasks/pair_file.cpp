@@ -5,7 +5,7 @@
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/json.hpp"
 #include "lockstep/base/user_words.hpp"
-#include "lockstep/data/csv.hpp"
+#include "lockstep/data/records.hpp"
 #include "lockstep/jinja/python_text.hpp"
 #include "row_tally.hpp"
 
@@ -24,7 +24,7 @@ struct FirstRow : std::exception {
 
 FirstRow first_row_of(const std::string& file) {
   try {
-    for_each_row(file, [](const Record& row) { throw FirstRow(row); });
+    for_each_record(file, [](const Record& row) { throw FirstRow(row); });
   } catch (const FirstRow& first) {
     return first;
   }
@@ -89,7 +89,7 @@ class Column {
   explicit Column(std::string field) : field_(std::move(field)) {}
 
   std::string text_in(const Record& row) {
-    is_there_ = is_there_ || row.json().contains(field_);
+    is_there_ = is_there_ || row.find(field_) != nullptr || row.json().contains(field_);
     const bool has_text =
         row.find(field_) != nullptr && !python_text::lstrip(row.text(field_)).empty();
     return has_text ? row.text(field_) : "";
@@ -113,8 +113,13 @@ void warn_of_empty(const RowTally& tally, std::string_view side, std::string_vie
 
 }  // namespace
 
-PairFile read_pair_file(Split split, const SplitSource& source, const Seq2SeqOptions& options,
-                        Log& log) {
+std::string file_naming_columns(const std::string& file, const Seq2SeqOptions& options) {
+  const bool are_named = !options.source_lang.empty() || (!options.source_column.empty() && !options.target_column.empty());
+  return are_named || options.columns_from == file ? "" : options.columns_from;
+}
+
+PairFile visit_pair_file(Split split, const SplitSource& source, const Seq2SeqOptions& options,
+ const std::function<void(PairRow)>& visit, Log& log) {
   const bool keeps_all = split == Split::test;
   const bool by_language = !options.source_lang.empty();
   const auto sides_of = [&](const Record& row) {
@@ -129,7 +134,7 @@ PairFile read_pair_file(Split split, const SplitSource& source, const Seq2SeqOpt
     pairs.source_field = field_of_language(options.source_lang, first_sides.json());
     pairs.target_field = field_of_language(options.target_lang, first_sides.json());
   } else if (pairs.source_field.empty() || pairs.target_field.empty()) {
-    const bool is_own = options.columns_from.empty() || options.columns_from == source.file;
+    const bool is_own = file_naming_columns(source.file, options).empty();
     Log silent;
     choose_columns(pairs, is_own ? first : first_row_of(options.columns_from), keeps_all,
                    is_own ? log : silent);
@@ -139,14 +144,15 @@ PairFile read_pair_file(Split split, const SplitSource& source, const Seq2SeqOpt
   Column targets(pairs.target_field);
   RowTally without_source;
   RowTally without_target;
-  for_each_row(source.file, [&](const Record& row) {
-    if (std::ssize(pairs.rows) + pairs.left_out == source.max_samples) return;
+  for_each_record(source.file, [&](const Record& row) {
+    if (pairs.rows + pairs.left_out == source.max_samples) return;
     const Record sides = sides_of(row);
     PairRow pair{sources.text_in(sides), targets.text_in(sides), row.place()};
     without_source.add_if(pair.source.empty(), pair.place);
     without_target.add_if(pair.target.empty() && (keeps_all || !pair.source.empty()), pair.place);
     if (keeps_all || (!pair.source.empty() && !pair.target.empty())) {
-      pairs.rows.push_back(std::move(pair));
+      ++pairs.rows;
+      visit(std::move(pair));
     } else {
       ++pairs.left_out;
     }
@@ -158,12 +164,12 @@ PairFile read_pair_file(Split split, const SplitSource& source, const Seq2SeqOpt
     throw InputError("{}{}", side->absence(source.file, found),
                      by_language ? "" : fmt::format(" ({} name the columns)", name_the_columns));
   }
-  if (pairs.rows.empty()) {
+  if (pairs.rows == 0) {
     throw InputError(R"({}: no row has text in both "{}" and "{}")", source.file,
                      pairs.source_field, pairs.target_field);
   }
   warn_of_empty(without_source, "source", keeps_all ? "still predicted" : "left out", log);
-  if (without_target.count < std::ssize(pairs.rows) || !keeps_all) {
+  if (without_target.count < pairs.rows || !keeps_all) {
     warn_of_empty(without_target, "target", keeps_all ? "not scored" : "left out", log);
   }
   return pairs;

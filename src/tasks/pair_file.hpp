@@ -1,8 +1,8 @@
 // Finds the source and the target in each row of a sequence-to-sequence file.
 #pragma once
 
+#include <functional>
 #include <string>
-#include <vector>
 
 #include "lockstep/tasks/task.hpp"
 #include "split_source.hpp"
@@ -16,7 +16,7 @@ struct PairRow {
 };
 
 struct PairFile {
-  std::vector<PairRow> rows;  // At least one.
+  int64_t rows = 0;  // Those that were visited: at least one.
   std::string source_field;
   std::string target_field;
   int64_t left_out = 0;
@@ -24,7 +24,10 @@ struct PairFile {
 
 // A side of nothing but white space is made empty. A row with one is left out, unless the split is
 // the test split, whose predictions must line up with the file.
-PairFile read_pair_file(Split split, const SplitSource& source, const Seq2SeqOptions& options,
-                        Log& log);
+PairFile visit_pair_file(Split split, const SplitSource& source, const Seq2SeqOptions& options,
+                         const std::function<void(PairRow)>& visit, Log& log);
+
+// The other file whose first row names the columns of `file`; empty if there is none.
+std::string file_naming_columns(const std::string& file, const Seq2SeqOptions& options);
 
 }  // namespace lockstep

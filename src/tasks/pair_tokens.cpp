@@ -8,7 +8,8 @@
 #include "lockstep/jinja/python_text.hpp"
 #include "lockstep/scores/text_scores.hpp"
 #include "lockstep/text/utf8.hpp"
-#include "parallel_for.hpp"
+#include "packing.hpp"
+#include "pair_file.hpp"
 #include "row_tally.hpp"
 
 namespace lockstep {
@@ -16,11 +17,21 @@ namespace {
 
 constexpr size_t most_letters_listed = 20;
 
-struct TokenizedSide {
-  std::vector<int32_t> ids;
+struct SideFacts {
   int64_t whole_length = 0;
   std::u32string unknown;  // Each letter once.
-  std::string read_back;   // What all its tokens decode to; of a target only.
+
+  void pack(Packer& out) const {
+    out.number(whole_length);
+    out.text(encode_utf8(unknown));
+  }
+  static SideFacts unpack(Unpacker& in) { return {in.number(), decode_utf8(in.text())}; }
+};
+
+struct TokenizedSide {
+  std::vector<int32_t> ids;
+  SideFacts facts;
+  std::string read_back;  // What all its tokens decode to; of a target only.
 };
 
 // The sources or the targets of a split.
@@ -40,8 +51,7 @@ class SideTokenizer {
     const Tokenizer& tokenizer = settings_.tokenizer;
     const Encoding whole = tokenizer.encode(text);
     TokenizedSide side{.ids = tokenizer.with_specials(whole.slice(0, room_)).ids,
-                       .whole_length = whole.size() + settings_.block_size - room_,
-                       .unknown = unknown_letters(text, whole)};
+                       .facts = {whole.size() + settings_.block_size - room_, unknown_letters(text, whole)}};
     check_vocabulary(side.ids, settings_);
     if (reads_back) {
       side.read_back = python_text::strip(tokenizer.decode(whole.ids, /*skip_special=*/true));
@@ -50,7 +60,7 @@ class SideTokenizer {
   }
 
   // Returns whether it was cut.
-  bool count(const TokenizedSide& side, const std::string& place) {
+  bool count(const SideFacts& side, const std::string& place) {
     const bool is_cut = side.whole_length > settings_.block_size;
     cut_.add_if(is_cut, place);
     longest_ = std::max(longest_, side.whole_length);
@@ -111,52 +121,145 @@ class SideTokenizer {
   std::map<char32_t, int64_t> rows_with_;
 };
 
+struct TargetLimit {
+  std::string_view flag;
+  int64_t tokens;
+};
+
+TargetLimit target_limit_of(Split split, const Seq2SeqOptions& options) {
+  if (split != Split::train && options.val_max_target_length) {
+    return {"--val_max_target_length", *options.val_max_target_length};
+  }
+  return {"--max_target_length", options.max_target_length};
+}
+
+class PairReader {
+ public:
+  PairReader(Split split, const Seq2SeqOptions& options, TargetLimit limit,
+             const TokenizingContext& context)
+      : split_(split),
+        options_(options),
+        decoder_start_(context.limits.decoder_start),
+        sources_("source", "--max_source_length", options.max_source_length, context.tokenizer,
+                 context.limits),
+        targets_("target", limit.flag, limit.tokens, context.tokenizer, context.limits) {}
+
+  SplitSummary read(const SplitSource& source, Preparation& rows) {
+    const auto add = [&](PairRow given) {
+      const auto row = std::make_shared<const PairRow>(std::move(given));
+      rows.add(
+          row->source.size() + row->target.size(),
+          [this, row] { return at_place(row->place, [&] { return tokenize(*row); }); },
+          [this, row](TokenizedRow& tokenized) { review(row->place, tokenized); });
+    };
+    Log& log = rows.log();
+    const PairFile file = visit_pair_file(split_, source, options_, add, log);
+    rows.finish();
+    sources_.warn("which the model cannot tell apart", log);
+    targets_.warn("which the model can never write", log);
+    if (rewritten_.count > 0) {
+      log.warn(
+          "{} a target whose characters the tokenizer changes, so no output can match it exactly "
+          "(first: {})",
+          rewritten_.rows("has", "have"), rewritten_.first);
+    }
+    return {description_of(file), target_tokens_ > 0};
+  }
+
+ private:
+  TokenizedRow tokenize(const PairRow& row) const {
+    TokenizedSide source = sources_.tokenize(options_.source_prefix + row.source, false);
+    TokenizedSide target;
+    if (!row.target.empty()) target = targets_.tokenize(row.target, true);
+    const bool keeps_letters = without_spaces(target.read_back) == without_spaces(row.target);
+    Packer remarks;
+    source.facts.pack(remarks);
+    target.facts.pack(remarks);
+    remarks.number(keeps_letters ? 1 : 0);
+
+    TokenizedRow result{.remarks = std::move(remarks.bytes)};
+    Example& example = result.examples.emplace_back();
+    example.tokens = std::move(source.ids);
+    example.targets = std::ssize(target.ids);
+    // Without a target, the decoder still reads its start token.
+    example.labels = target.ids.empty() ? std::vector{no_label} : std::move(target.ids);
+    example.target_tokens.assign(example.labels.size(), decoder_start_);
+    std::copy(example.labels.begin(), example.labels.end() - 1, example.target_tokens.begin() + 1);
+    if (split_ == Split::train) return result;
+
+    const std::string reference(python_text::strip(row.target));
+    const bool is_respaced = keeps_letters && target.read_back != reference;
+    Packer texts;
+    texts.text(python_text::strip(row.source));
+    texts.text(reference);
+    texts.number(is_respaced ? 1 : 0);
+    if (is_respaced) texts.text(target.read_back);
+    example.extra = std::move(texts.bytes);
+    return result;
+  }
+
+  void review(const std::string& place, const TokenizedRow& tokenized) {
+    Unpacker remarks(tokenized.remarks);
+    const SideFacts source = SideFacts::unpack(remarks);
+    const SideFacts target = SideFacts::unpack(remarks);
+    const bool keeps_letters = remarks.number() != 0;
+    const bool source_is_cut = sources_.count(source, place);
+    if (targets_.count(target, place) || source_is_cut) ++cut_rows_;
+    rewritten_.add_if(!keeps_letters && target.unknown.empty(), place);
+    source_tokens_ += std::ssize(tokenized.examples.front().tokens);
+    target_tokens_ += tokenized.examples.front().targets;
+  }
+
+  std::string description_of(const PairFile& file) const {
+    std::string text = fmt::format("{} from \"{}\" ({})", counted(file.rows, "row"),
+                                   file.source_field, counted(source_tokens_, "token"));
+    if (target_tokens_ > 0) {
+      text += fmt::format(" to \"{}\" ({})", file.target_field, counted(target_tokens_, "token"));
+    } else {
+      text += ", without targets";
+      if (!file.target_field.empty()) text += fmt::format(" in \"{}\"", file.target_field);
+    }
+    if (cut_rows_ > 0) text += fmt::format("; {} cut", format_count(cut_rows_));
+    if (file.left_out > 0) text += fmt::format("; {} left out", format_count(file.left_out));
+    return text;
+  }
+
+  Split split_;
+  const Seq2SeqOptions& options_;
+  int32_t decoder_start_;
+  SideTokenizer sources_;
+  SideTokenizer targets_;
+  RowTally rewritten_;
+  int64_t cut_rows_ = 0;  // Of which either side was.
+  int64_t source_tokens_ = 0;
+  int64_t target_tokens_ = 0;
+};
+
 }  // namespace
 
-TokenizedPairs tokenize_pairs(Split split, std::span<const PairRow> rows,
-                              const Seq2SeqOptions& options, const Tokenizer& tokenizer,
-                              const ModelLimits& limits, Log& log) {
-  const bool has_own_limit = split != Split::train && options.val_max_target_length;
-  SideTokenizer sources("source", "--max_source_length", options.max_source_length, tokenizer,
-                        limits);
-  SideTokenizer targets("target", has_own_limit ? "--val_max_target_length" : "--max_target_length",
-                        has_own_limit ? *options.val_max_target_length : options.max_target_length,
-                        tokenizer, limits);
-  std::vector<std::pair<TokenizedSide, TokenizedSide>> sides(rows.size());
-  for_each_in_parallel(std::ssize(rows), [&](int64_t i) {
-    at_place(rows[i].place, [&] {
-      sides[i].first = sources.tokenize(options.source_prefix + rows[i].source, false);
-      if (!rows[i].target.empty()) sides[i].second = targets.tokenize(rows[i].target, true);
-    });
+CachedExamples tokenize_pairs(Split split, const SplitSource& source, const Seq2SeqOptions& options,
+                              const TokenizingContext& context) {
+  const TargetLimit limit = target_limit_of(split, options);
+  const CacheKey key{
+      .files = {source.file, file_naming_columns(source.file, options)},
+      .settings = settings_text("seq2seq", static_cast<int>(split), source.max_samples.value_or(0),
+                                options.max_source_length, limit.flag, limit.tokens,
+                                options.source_column, options.target_column, options.source_lang,
+                                options.target_lang, options.source_prefix)};
+  return tokenize_once(key, context, [&](Preparation& rows) {
+    return PairReader(split, options, limit, context).read(source, rows);
   });
+}
 
-  TokenizedPairs result;
-  RowTally rewritten;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    auto& [source, target] = sides[i];
-    const PairRow& row = rows[i];
-    const bool source_is_cut = sources.count(source, row.place);
-    if (targets.count(target, row.place) || source_is_cut) ++result.cut;
-    const bool keeps_letters = without_spaces(target.read_back) == without_spaces(row.target);
-    rewritten.add_if(!keeps_letters && target.unknown.empty(), row.place);
-
-    TextPair& pair = result.pairs.emplace_back();
-    pair.source_ids = std::move(source.ids);
-    pair.target_ids = std::move(target.ids);
-    if (split == Split::train) continue;
-    pair.source = python_text::strip(row.source);
-    pair.reference = python_text::strip(row.target);
-    if (keeps_letters && target.read_back != pair.reference) pair.respaced = target.read_back;
-  }
-  sources.warn("which the model cannot tell apart", log);
-  targets.warn("which the model can never write", log);
-  if (rewritten.count > 0) {
-    log.warn(
-        "{} a target whose characters the tokenizer changes, so no output can match it exactly "
-        "(first: {})",
-        rewritten.rows("has", "have"), rewritten.first);
-  }
-  return result;
+TextPair text_pair_of(Example example) {
+  TextPair pair{std::move(example.tokens)};
+  if (example.targets > 0) pair.target_ids = std::move(example.labels);
+  if (example.extra.empty()) return pair;
+  Unpacker texts(example.extra);
+  pair.source = texts.text();
+  pair.reference = texts.text();
+  if (texts.number() != 0) pair.respaced = texts.text();
+  return pair;
 }
 
 }  // namespace lockstep

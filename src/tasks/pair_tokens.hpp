@@ -2,17 +2,15 @@
 #pragma once
 
 #include "lockstep/tasks/text_pairs.hpp"
-#include "pair_file.hpp"
+#include "lockstep/tasks/token_cache.hpp"
+#include "split_source.hpp"
 
 namespace lockstep {
 
-struct TokenizedPairs {
-  std::vector<TextPair> pairs;
-  int64_t cut = 0;  // Rows of which either side was.
-};
+CachedExamples tokenize_pairs(Split split, const SplitSource& source, const Seq2SeqOptions& options,
+                              const TokenizingContext& context);
 
-TokenizedPairs tokenize_pairs(Split split, std::span<const PairRow> rows,
-                              const Seq2SeqOptions& options, const Tokenizer& tokenizer,
-                              const ModelLimits& limits, Log& log);
+// The row that one of those examples was made from.
+TextPair text_pair_of(Example example);
 
 }  // namespace lockstep

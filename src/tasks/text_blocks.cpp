@@ -1,63 +1,70 @@
 #include "text_blocks.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "at_place.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/text/tokenizer.hpp"
-#include "parallel_for.hpp"
 
 namespace lockstep {
 namespace {
 
 // The batch size of datasets' map, inside which run_clm.py joins texts.
-constexpr size_t texts_in_group = 1000;
-
-std::vector<int32_t> joined_tokens(std::span<const std::string> texts, const Tokenizer& tokenizer) {
-  std::vector<std::vector<int32_t>> each(texts.size());
-  for_each_in_parallel(std::ssize(texts), [&](int64_t i) {
-    each[i] = tokenizer.with_specials(tokenizer.encode(texts[i])).ids;
-  });
-  std::vector<int32_t> joined;
-  for (const auto& ids : each) joined.insert(joined.end(), ids.begin(), ids.end());
-  return joined;
-}
+constexpr int64_t texts_in_group = 1000;
 
 }  // namespace
 
-std::unique_ptr<Dataset> cut_into_blocks(std::span<const std::string> texts,
-                                         const LmSettings& settings, const std::string& origin,
-                                         std::string_view unit) {
-  const int64_t size = settings.block_size;
-  std::vector<LmSequence> blocks;
-  int64_t dropped = 0;
-  int64_t longest = 0;
-  size_t used = 0;
-  while (used < texts.size() && std::ssize(blocks) < settings.max_samples) {
-    const auto group = texts.subspan(used, std::min(texts_in_group, texts.size() - used));
-    used += group.size();
-    const std::vector<int32_t> tokens = joined_tokens(group, settings.tokenizer);
-    at_place(origin, [&] { check_vocabulary(tokens, settings); });
-    longest = std::max(longest, std::ssize(tokens));
-    auto next = tokens.begin();
-    for (; tokens.end() - next >= size && std::ssize(blocks) < settings.max_samples; next += size) {
-      blocks.push_back({{next, next + size}, std::vector<bool>(size, true)});
-    }
-    if (tokens.end() - next < size) dropped += tokens.end() - next;
+void TextBlocks::add(std::string_view text) {
+  ++texts_;
+  auto tokenize = [this, own = std::string(text)] {
+    const Tokenizer& tokenizer = settings_.tokenizer;
+    TokenizedRow row;
+    std::vector<int32_t>& ids = row.examples.emplace_back().tokens;
+    ids = tokenizer.with_specials(tokenizer.encode(own)).ids;
+    at_place(origin_, [&] { check_vocabulary(ids, settings_); });
+    return row;
+  };
+  rows_.add(text.size(), std::move(tokenize), [this](TokenizedRow& row) { join(row); });
+}
+
+// The text's tokens give way to the blocks that they complete.
+void TextBlocks::join(TokenizedRow& text) {
+  const int64_t size = settings_.block_size;
+  const std::vector<int32_t>& ids = text.examples.front().tokens;
+  rest_.insert(rest_.end(), ids.begin(), ids.end());
+  group_tokens_ += std::ssize(ids);
+  text.examples.clear();
+  auto next = rest_.begin();
+  for (; rest_.end() - next >= size && blocks_ < settings_.max_samples; next += size, ++blocks_) {
+    text.examples.push_back(lm_example({next, next + size}));
   }
-  if (blocks.empty()) {
+  rest_.erase(rest_.begin(), next);
+  if (++joined_texts_ % texts_in_group == 0) end_group();
+}
+
+void TextBlocks::end_group() {
+  longest_group_ = std::max(longest_group_, std::exchange(group_tokens_, 0));
+  if (std::ssize(rest_) < settings_.block_size) dropped_ += std::ssize(rest_);
+  rest_.clear();
+  if (blocks_ == settings_.max_samples) rows_.stop();
+}
+
+SplitSummary TextBlocks::finish(std::string_view unit) {
+  rows_.finish();
+  end_group();
+  const int64_t size = settings_.block_size;
+  if (blocks_ == 0) {
     const std::string joined =
-        texts.size() > texts_in_group
-            ? fmt::format("{}s are joined 1,000 at a time into at most", unit)
-            : "the text has";
-    throw InputError("{}: {} {}, less than one block of {}; lower --block_size or add text", origin,
-                     joined, counted(longest, "token"), format_count(size));
+        texts_ > texts_in_group ? fmt::format("{}s are joined 1,000 at a time into at most", unit)
+                                : "the text has";
+    throw InputError("{}: {} {}, less than one block of {}; lower --block_size or add text",
+                     origin_, joined, counted(longest_group_, "token"), format_count(size));
   }
-  std::string description = fmt::format(
-      "{} of {} from {}{}; {} left over", counted(std::ssize(blocks), "block"),
-      counted(size, "token"), std::ssize(blocks) == settings.max_samples ? "the start of " : "",
-      counted(std::ssize(texts), unit), counted(dropped, "token"));
-  return make_lm_dataset(std::move(blocks), std::move(description));
+  return {fmt::format("{} of {} from {}{}; {} left over", counted(blocks_, "block"),
+                      counted(size, "token"),
+                      blocks_ == settings_.max_samples ? "the start of " : "",
+                      counted(texts_, unit), counted(dropped_, "token"))};
 }
 
 }  // namespace lockstep

@@ -118,8 +118,14 @@ TokenSpan PostProcessor::trimmed(const Encoding& encoding, size_t index) const {
 
 Encoding PostProcessor::apply(const Encoding& first, const Encoding* second,
                               bool with_specials) const {
+  const Layout& layout = second != nullptr ? pair_ : single_;
+  const size_t room = layout.size() + first.size() + (second != nullptr ? second->size() : 0);
   Encoding joined;
-  for (const Slot& slot : second != nullptr ? pair_ : single_) {
+  joined.ids.reserve(room);
+  joined.offsets.reserve(room);
+  joined.type_ids.reserve(room);
+  joined.sequence_ids.reserve(room);
+  for (const Slot& slot : layout) {
     if (slot.sequence != special) {
       const Encoding& part = slot.sequence == 1 && second != nullptr ? *second : first;
       joined.ids.insert(joined.ids.end(), part.ids.begin(), part.ids.end());

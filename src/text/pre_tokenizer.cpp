@@ -154,6 +154,10 @@ void append_with_space(TextView word, Text& text) {
 void append_as_bytes(TextView word, Text& text) {
   std::string bytes;
   for (const auto& [code, origin] : word) {
+    if (code < 0x80) {
+      text.push_back({byte_symbol(code), origin});
+      continue;
+    }
     bytes.clear();
     append_utf8(code, bytes);
     for (const uint8_t byte : bytes) text.push_back({byte_symbol(byte), origin});

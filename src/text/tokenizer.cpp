@@ -53,7 +53,8 @@ struct Tokenizer::Stages {
         model_max_length(folder.model_max_length()),
         detokenizer(recipe, added, normalize),
         chat_templates(folder),
-        files(folder.files) {
+        files(folder.files),
+        identity(folder.identity()) {
     for (size_t id = 0; id < margins.size() && post_processor.trims_offsets(); ++id) {
       margins[id] = margins_of(text::aligned_text(model->spellings()[id]));
     }
@@ -115,6 +116,7 @@ struct Tokenizer::Stages {
   text::Detokenizer detokenizer;
   text::ChatTemplates chat_templates;
   std::vector<fs::path> files;
+  std::optional<uint64_t> identity;
 };
 
 Encoding Encoding::slice(int64_t begin, int64_t end) const {
@@ -174,6 +176,7 @@ std::optional<int64_t> Tokenizer::model_max_length() const { return stages_->mod
 std::optional<int32_t> Tokenizer::bos_id() const { return stages_->id_in_role("bos_token"); }
 std::optional<int32_t> Tokenizer::eos_id() const { return stages_->id_in_role("eos_token"); }
 std::vector<fs::path> Tokenizer::files() const { return stages_->files; }
+std::optional<uint64_t> Tokenizer::identity() const { return stages_->identity; }
 
 std::optional<int32_t> Tokenizer::unk_id() const {
   const std::optional<int32_t> named = stages_->id_in_role("unk_token");

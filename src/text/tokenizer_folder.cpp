@@ -1,8 +1,11 @@
 #include "tokenizer_folder.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/hash.hpp"
 #include "lockstep/base/json.hpp"
 #include "lockstep/base/paths.hpp"
 
@@ -95,6 +98,16 @@ std::optional<int64_t> TokenizerFolder::model_max_length() const {
   if (length.is_null() || length.number() > 1e18) return std::nullopt;
   if (length.number() < 1) length.fail("expected a positive number");
   return static_cast<int64_t>(length.number());
+}
+
+std::optional<uint64_t> TokenizerFolder::identity() const {
+  uint64_t hash = hash_bytes(class_name, hash_bytes(model_type));
+  for (const fs::path& file : files) {
+    std::error_code ignored;
+    if (!fs::is_regular_file(file, ignored) || access(file.c_str(), R_OK) != 0) return std::nullopt;
+    hash = hash_bytes(read_file(file), hash_bytes(file.filename().string(), hash));
+  }
+  return hash;
 }
 
 void TokenizerFolder::ask_for_conversion(std::string_view cause) const {

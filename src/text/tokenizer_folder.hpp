@@ -16,6 +16,8 @@ struct TokenizerFolder {
   const fs::path& main_file() const { return files.front(); }
   bool is_sentencepiece() const;
   std::optional<int64_t> model_max_length() const;
+  // A hash of the files, and of what the model's config adds. None if a file cannot be read again.
+  std::optional<uint64_t> identity() const;
   // For a folder whose tokenizer only transformers can read.
   [[noreturn]] void ask_for_conversion(std::string_view cause) const;
 

@@ -80,6 +80,8 @@ std::optional<char32_t> compose(char32_t starter, char32_t next) {
 bool GraphemeBreaker::breaks_before(char32_t code) {
   constexpr int32_t any_mark = 0x301;
   int32_t current = signed_code(code);
+  const auto is_plain = [](int32_t one) { return one >= ' ' && one <= '~'; };
+  if (is_plain(previous_) && is_plain(current)) return true;
   if (is(CharClass::extends_grapheme, code) && utf8proc_category(current) == UTF8PROC_CATEGORY_CN) {
     current = any_mark;
   }

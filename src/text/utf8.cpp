@@ -52,6 +52,7 @@ std::u32string decode_utf8(std::string_view bytes) {
 }
 
 void append_utf8(char32_t code, std::string& bytes) {
+  if (code < 0x80) return bytes.push_back(static_cast<char>(code));
   std::array<uint8_t, 4> encoded{};
   const ssize_t length = utf8proc_encode_char(static_cast<int32_t>(code), encoded.data());
   for (ssize_t i = 0; i < length; ++i) bytes += static_cast<char>(encoded[i]);

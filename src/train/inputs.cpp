@@ -9,7 +9,9 @@
 #include "lockstep/data/text_file.hpp"
 #include "lockstep/tasks/images.hpp"
 #include "lockstep/tasks/text_pairs.hpp"
+#include "lockstep/tasks/token_cache.hpp"
 #include "lockstep/train/text_evaluation.hpp"
+#include "rank_crew.hpp"
 #include "translator_inputs.hpp"
 
 namespace lockstep {
@@ -64,6 +66,17 @@ void keep_chat_template(std::vector<NamedFile>& files, const TaskOptions& task) 
   files.push_back({name, read_text_file(task.causal_lm.chat_template)});
 }
 
+void settle_token_cache(TokenCacheOptions& cache, const HubOptions& hub, const Inputs& inputs,
+                        Crew& crew, Log& log) {
+  if (cache.folder.empty()) cache.folder = token_cache_folder(hub.cache_dir);
+  cache.crew = &crew;
+  if (!inputs.image_processor) return;
+  if (cache.overwrite) log.info("note: --overwrite_cache has no effect: images are not cached");
+  if (cache.threads > 0) {
+    log.info("note: --preprocessing_num_workers has no effect: images are not tokenized");
+  }
+}
+
 void check_prediction(const Inputs& inputs, const std::string& file, Log& log) {
   const TextPairs* const pairs = inputs.test->text_pairs();
   if (pairs == nullptr || inputs.search) return;
@@ -88,10 +101,11 @@ Inputs load_inputs(const RunContext& context, const TrainOptions& options) {
   if (options.opennmt) return load_corpus_inputs(context, options);
   Inputs inputs{load_model_inputs(context, options)};
   context.phase.name = "reading the data";
-  context.worker.ranks.agree([&] {
+  agree_as_crew(context.worker.ranks, [&](Crew& crew) {
     fault_point("data");
     const Computing computing;
-    const TaskOptions task = resolve_task(options.task, inputs.model);
+    TaskOptions task = resolve_task(options.task, inputs.model);
+    settle_token_cache(task.token_cache, options.hub, inputs, crew, context.log);
     if (options.do_train) keep_chat_template(inputs.model_files, task);
     if (options.label_smoothing > 0 && task.task == "question-answering") {
       throw InputError(

@@ -93,8 +93,9 @@ std::string goal_of(const TrainOptions& options, const Inputs& inputs) {
 
 std::string fingerprint(const Dataset& data) {
   const Computing computing;
-  uint64_t hash = 0;
-  for (int64_t id = 0; id < data.size(); ++id) {
+  const std::optional<uint64_t> known = data.known_hash();
+  uint64_t hash = known.value_or(0);
+  for (int64_t id = 0; !known && id < data.size(); ++id) {
     const Batch example = data.batch({&id, 1});
     hash = hash_values(example.labels, hash_values(example.tokens, hash));
     if (data.images() != nullptr) hash = hash_bytes(data.images()->name(id), hash);

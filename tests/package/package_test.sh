@@ -10,6 +10,7 @@ unset SLURM_JOB_ID PBS_JOBID
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
+export HF_DATASETS_CACHE=$scratch/cache
 
 expect_exit 0 cpack --config "$build/CPackConfig.cmake" -B packed
 prefix=$scratch/prefix

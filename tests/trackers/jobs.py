@@ -48,6 +48,7 @@ class JobTest(unittest.TestCase):
         } | {
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
             "HOME": str(self.home),
+            "HF_DATASETS_CACHE": str(self.folder / "cache"),
             "HF_HUB_OFFLINE": "1",
             "TMPDIR": str(self.folder),  # What a killed job leaves goes away with the folder.
         }

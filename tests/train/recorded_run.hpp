@@ -68,6 +68,7 @@ class RecordedRunTest : public RanksTest {
                  {"--do_train", "--save_strategy=no", "--output_dir", output,
                   "--model_name_or_path", run.adapter.empty() ? run.model : rebased(run, folder),
                   "--tokenizer_name", run.data.parent_path(), "--train_file", run.data,
+                  "--cache_dir", folder / "cache",
                   fmt::format("--zero_stage={}", layout.stage),
                   fmt::format("--pipeline_parallel_size={}", layout.pipeline),
                   fmt::format("--gradient_checkpointing={}", layout.recomputes),

@@ -11,6 +11,7 @@ class MappedFile {
  public:
   // Refuses a folder or a pipe.
   explicit MappedFile(const fs::path& path);
+  explicit MappedFile(File file);
   ~MappedFile();
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
