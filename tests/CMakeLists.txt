@@ -24,7 +24,7 @@ set(mpi_environment ${mpi_environment} PARENT_SCOPE)
 
 function(add_test_program name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/(jobs/job|jobs/process|data/fake_hub)\\.cpp$") # Libraries, below.|process)\\.cpp$") # They are job_support.
+  list(FILTER sources EXCLUDE REGEX "/(jobs/job|jobs/process|data/fake_hub)\\.cpp$") # Libraries, below.
   set(mpi_sources ${sources})
   list(FILTER sources EXCLUDE REGEX "_mpi_test")
   list(FILTER mpi_sources INCLUDE REGEX "_mpi_test")
@@ -73,6 +73,7 @@ add_job_tests(jobs fake_hub)
 target_sources(jobs_tests PRIVATE gpu/families_test.cpp simulated/simulated_job.cpp)
 add_job_tests(stop_jobs)
 add_job_tests(corpus_jobs)
+add_job_tests(classifier_jobs)
 add_job_tests(image_jobs lockstep_tasks)
 add_job_tests(opennmt_jobs lockstep_train)
 add_job_tests(report_jobs lockstep_report)
@@ -91,4 +92,5 @@ target_link_libraries(gpu_check PRIVATE lockstep_kernels)
 
 add_subdirectory(simulated)
 add_subdirectory(cluster)
+add_subdirectory(manual)
 add_subdirectory(package)

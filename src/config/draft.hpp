@@ -83,6 +83,10 @@ void settle_seq2seq(Draft& draft);
 void add_image_options(OptionTable& table, TrainOptions& options);
 void settle_images(Draft& draft);
 
+// The same for text classification.
+void add_text_classification_options(OptionTable& table, TextClassificationOptions& options);
+void settle_text_classification(Draft& draft);
+
 // The flags that stop a run in time, and --background_save.
 void add_stopping_options(OptionTable& table, TrainOptions& options);
 

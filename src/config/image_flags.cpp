@@ -14,7 +14,7 @@ void add_image_options(OptionTable& table, TrainOptions& options) {
   table.add("train_val_split", images.train_val_split, zero_to_one,
             "With no --validation_dir, evaluate on this share of each class of --train_dir, and "
             "train on the rest.");
-  table.text("label_column_name", images.label_column, "The classes' column in a metadata file.");
+  table.text("label_column_name", images.label_column, "The labels' column, in a metadata file or in rows of text.");
   table
       .path("image_processor_name", images.processor_name,
             "Take preprocessor_config.json from this folder or model.")

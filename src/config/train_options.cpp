@@ -9,6 +9,7 @@
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/paths.hpp"
 #include "lockstep/base/wording.hpp"
+#include "lockstep/tasks/task_table.hpp"
 #include "opennmt_flags.hpp"
 #include "report_flags.hpp"
 
@@ -63,8 +64,9 @@ void settle_validation(Draft& draft) {
   TrainOptions& options = draft.options;
   TaskOptions& task = options.task;
   if (options.evaluation.strategy != Strategy::no || options.eval_on_start) options.do_eval = true;
-  task.hold_out_validation = options.do_eval && task.validation_file.empty() &&
-                             !task.train_file.empty() && task.task != "question-answering";
+  const bool can_hold_out = task.task.empty() || options.opennmt || task_named(task.task).holds_out_validation;
+  task.hold_out_validation =
+      options.do_eval && task.validation_file.empty() && !task.train_file.empty() && can_hold_out;
   if (!task.hold_out_validation) {
     draft.note_no_effect({"validation_split_percentage"}, options.do_eval
                                                               ? "there is a --validation_file"
@@ -109,7 +111,7 @@ void settle_best_model(Draft& draft) {
   BestModelOptions& best = options.best;
   if (best.metric.starts_with("eval_")) best.metric.erase(0, 5);
   if (best.load_best_model_at_end && best.metric.empty()) best.metric = "loss";
-  const bool falls = best.metric.ends_with("loss") || best.metric == "perplexity";
+  const bool falls = best.metric.ends_with("loss") || best.metric == "perplexity" || best.metric == "mse";
   best.greater_is_better = draft.greater_is_better.value_or(!best.metric.empty() && !falls);
 
   const bool evaluates = options.evaluation.strategy != Strategy::no;
@@ -146,18 +148,16 @@ void settle_sizes(Draft& draft) {
   } else if (options.do_train && options.batches.num_train_epochs == 0) {
     throw InputError("training needs --num_train_epochs or --max_steps above 0");
   }
-  const QuestionAnsweringOptions& qa = options.task.question_answering;
-  const bool may_be_qa = options.task.task.empty() || options.task.task == "question-answering";
-  if (qa.doc_stride >= qa.max_seq_length && may_be_qa) {
-    throw InputError(
-        "--doc_stride {} is the overlap of windows, so it must be below --max_seq_length {}{}",
-        qa.doc_stride, qa.max_seq_length,
-        options.task.task.empty() ? " (a language model takes --block_size instead)" : "");
-  }
-  if (!qa.version_2_with_negative) {
+  if (!options.task.question_answering.version_2_with_negative) {
     draft.note_no_effect({"null_score_diff_threshold"}, "--version_2_with_negative is not given");
   }
   options.output.save_total_limit = std::max<int64_t>(0, options.output.save_total_limit);
+}
+
+// A task that follows from the model and the data is checked when those are known.
+void check_task(const TrainOptions& options) {
+  if (options.task.task.empty() || options.opennmt) return;
+  if (const auto check = task_named(options.task.task).check) check(options.task);
 }
 
 void sort_flags_by_task(const OptionTable& table, Draft& draft) {
@@ -213,6 +213,8 @@ TrainOptions read_train_options(Draft& draft, const std::vector<std::string>& ar
   }
   read_optimizer_arguments(draft);
   read_schedule_arguments(draft);
+  settle_text_classification(draft);
+  check_task(options);
   settle_images(draft);
   settle_validation(draft);
   if (!draft.options.do_train) note_training_options(table, draft);

@@ -3,6 +3,8 @@
 
 #include "draft.hpp"
 #include "lockstep/base/error.hpp"
+#include "lockstep/base/wording.hpp"
+#include "lockstep/tasks/task_table.hpp"
 #include "report_flags.hpp"
 
 namespace lockstep {
@@ -18,11 +20,9 @@ void add_actions(OptionTable& table, TrainOptions& options) {
             "Evaluate on --validation_file at the end. An --eval_strategy implies it.");
   table.add("do_predict", options.do_predict, "Write predictions for --test_file.");
   table.custom("task", "NAME", "the model's",
-               "The kind of data, loss and metrics: question-answering, causal-lm, seq2seq or "
-               "image-classification.",
+               "The kind of data, loss and metrics: " + join(task_names()) + ".",
                [&options](const Setting& setting) {
-                 const std::vector<std::string> tasks{"question-answering", "causal-lm", "seq2seq",
-                                                      "image-classification"};
+                 const std::vector<std::string> tasks = task_names();
                  options.task.task = tasks[setting.choice(tasks)];
                });
   table.add("label_smoothing_factor", options.label_smoothing, zero_to_one,
@@ -74,7 +74,8 @@ void add_data(OptionTable& table, TaskOptions& task) {
 void add_question_answering(OptionTable& table, QuestionAnsweringOptions& qa) {
   table.section("Question answering", {"question-answering"});
   table.add("max_seq_length", qa.max_seq_length, length_bounds,
-            "Tokens in a window, with the question. A longer context gets several windows.");
+            "Tokens in a window, with the question. A longer context gets several windows. "
+ "In text classification a longer row is cut, and the default is 128.");
   table.add("doc_stride", qa.doc_stride, not_negative, "Tokens that neighbouring windows share.");
   table.add("n_best_size", qa.n_best_size, length_bounds,
             "Starts and ends tried in each window, and answers kept for each question.");
@@ -309,6 +310,7 @@ OptionTable train_table(Draft& draft) {
   add_causal_lm(table, options.task.causal_lm);
   add_seq2seq_options(table, options);
   add_image_options(table, options);
+  add_text_classification_options(table, options.task.text_classification);
   add_tuning_options(table, draft);
   add_batches(table, options);
   add_optimizer(table, options);
@@ -343,6 +345,7 @@ OptionTable train_table(Draft& draft) {
                       "label_column_name", "image_processor_name", "augment", "image_column_name"});
   table.next_edition({"stall_timeout"});
   table.next_edition({"wandb_sync_timeout"});
+  table.next_edition({"task_name", "sentence_columns", "do_regression"});
   return table;
 }
 

@@ -13,6 +13,7 @@ namespace {
 constexpr size_t most_fields_listed = 12;
 
 std::string describe(const Json& value) {
+  if (value.is_binary()) return "bytes";
   if (value.is_object()) return "an object";
   if (value.is_array()) return "a list";
   return value.is_string() ? "a string" : value.dump();

@@ -1,5 +1,7 @@
 #include "merge.hpp"
 
+#include <algorithm>
+
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/models/model_config.hpp"
@@ -48,7 +50,9 @@ StoredModel merge_into_base(StoredModel adapter, const ExportOptions& options, L
   ModelConfig config(adapter.files.contains(base_config_name) ? adapter.folder / base_config_name
                                                               : base.folder / model_config_name);
   if (weights_decide_tying(config) && stores_own_head(*base.weights)) config = untied(config);
-  const Model model = build_model(config);
+  // A language model's or T5's adapter may have been given any task_type.
+  const bool has_head = std::ranges::count(tasks_of(config), settings.task) > 0;
+  const Model model = has_head ? build_model(config, settings.task) : build_model(config);
   const TuningOptions& lora = settings.tuning;
   auto weights = std::make_unique<MergedWeights>(
       model, std::move(base.weights), std::move(adapter.weights), lora.lora_r,

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "lockstep/base/json.hpp"
+#include "lockstep/base/wording.hpp"
 #include "lockstep/models/model_config.hpp"
 #include "lockstep/models/tuning.hpp"
 #include "tuning_names.hpp"
@@ -32,6 +33,24 @@ constexpr std::array<std::string_view, 18> understood_keys{"peft_type",
                                                            "peft_version",
                                                            "qalora_group_size"};
 
+// PEFT's names for the tasks. It has none for images.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 4> task_types{{
+    {"causal-lm", "CAUSAL_LM"},
+    {"question-answering", "QUESTION_ANS"},
+    {"seq2seq", "SEQ_2_SEQ_LM"},
+    {"text-classification", "SEQ_CLS"},
+}};
+
+std::string read_task(const ModelConfig& config) {
+  if (!config.has("task_type")) return "";
+  std::vector<std::string> types;
+  for (const auto& [task, type] : task_types) {
+    if (type == config.text("task_type", "")) return std::string(task);
+    types.emplace_back(type);
+  }
+  config.refuse("task_type", "Lockstep supports " + join(types));
+}
+
 // Every variant of LoRA is a key that is off by default, so one that PEFT adds later is refused
 // too.
 void refuse_variants(const ModelConfig& config, const Json& values) {
@@ -45,10 +64,6 @@ void refuse_variants(const ModelConfig& config, const Json& values) {
   if (config.text("revision", "main") != "main") {
     config.refuse("revision",
                   "download that revision of the base model, and name its folder instead");
-  }
-  const std::string task = config.text("task_type", "CAUSAL_LM");
-  if (task != "CAUSAL_LM" && task != "QUESTION_ANS" && task != "SEQ_2_SEQ_LM") {
-    config.refuse("task_type", "Lockstep supports CAUSAL_LM, QUESTION_ANS, SEQ_2_SEQ_LM");
   }
   const Json start = values.value("init_lora_weights", Json(true));
   if (!start.is_boolean() && start != "gaussian" && start != "orthogonal") {
@@ -80,11 +95,11 @@ std::vector<std::string> written_targets(const Model& model, const TuningOptions
   return {names.begin(), names.end()};
 }
 
-// PEFT has none for images.
 nlohmann::json task_type_of(const Model& model) {
-  if (model.limits.image.channels > 0) return nullptr;
-  if (model.task == "seq2seq") return "SEQ_2_SEQ_LM";
-  return model.task == "causal-lm" ? "CAUSAL_LM" : "QUESTION_ANS";
+  for (const auto& [task, type] : task_types) {
+    if (task == model.task) return type;
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -117,7 +132,8 @@ AdapterConfig read_adapter_config(const fs::path& file) {
   AdapterConfig adapter{.base_model = config.text("base_model_name_or_path", ""),
                         .tuning = {.lora_r = config.size("r", 8),
                                    .lora_target_modules = read_targets(config, values),
-                                   .lora_modules_to_save = config.texts("modules_to_save")}};
+                                   .lora_modules_to_save = config.texts("modules_to_save")},
+                        .task = read_task(config)};
   // The config checks these two, and would round them to f32.
   TuningOptions& tuning = adapter.tuning;
   if (config.number("lora_alpha", -1) >= 0) tuning.lora_alpha = values["lora_alpha"].get<double>();
@@ -130,6 +146,10 @@ AdapterConfig read_adapter_config(const fs::path& file) {
       return has_components(target, whole);
     });
   });
+  // For a classifier it lists the heads of all families. The model knows its own.
+  if (config.text("task_type", "") == "SEQ_CLS") {
+    for (const char* head : {"score", "pre_classifier"}) std::erase(tuning.lora_modules_to_save, head);
+  }
   return adapter;
 }
 

@@ -5,6 +5,9 @@
 #include <optional>
 
 #include "families.hpp"
+#include "lockstep/base/wording.hpp"
+#include "lockstep/models/classes.hpp"
+#include "lockstep/nn/classifier.hpp"
 #include "lockstep/nn/layers.hpp"
 #include "tuning_names.hpp"
 
@@ -17,13 +20,14 @@ struct BlockNames {
 };
 
 struct Encoder {
+  std::string family;  // "Roberta", as transformers' classes begin.
   std::string prefix;
   BlockNames names;
   int64_t vocabulary, positions, token_types, hidden, layers, heads, inner;
   int32_t padding_id;
   Activation activation;
   float epsilon, deviation;
-  float dropout, attention_dropout, attention_out_dropout, head_dropout;
+  float dropout, attention_dropout, attention_out_dropout, span_dropout;
   // RoBERTa counts positions from padding_id + 1, and its tokenizer gives no token types.
   bool like_roberta;
   bool sinusoidal;  // Only how new positions start: they are stored and trained like any others.
@@ -122,7 +126,7 @@ class EncoderBlock final : public Unit {
 class SpanHead final : public Unit {
  public:
   SpanHead(ParameterGroup& group, const Encoder& e)
-      : outputs_(group, {group.name}, e.hidden, 2, e.deviation), dropout_(e.head_dropout) {}
+      : outputs_(group, {group.name}, e.hidden, 2, e.deviation), dropout_(e.span_dropout) {}
 
   Var forward(Var x) const override {
     const Var logits = outputs_(dropout(x, dropout_));
@@ -135,9 +139,43 @@ class SpanHead final : public Unit {
   float dropout_;
 };
 
-Model assemble(const std::string& family, const Encoder& e) {
-  Model model{.architecture = family + "ForQuestionAnswering",
-              .base_prefix = e.prefix,
+// Each family puts two layers on the first token, under names of its own.
+struct Pooling {
+  std::string pool;
+  std::string output;
+  Activation activation;
+  float first_dropout;
+  float dropout;
+};
+
+class SequenceHead final : public Unit {
+ public:
+  SequenceHead(ParameterGroup& group, const Encoder& e, const Pooling& pooling, int64_t outputs)
+      : pool_(group, {pooling.pool}, e.hidden, e.hidden, e.deviation),
+        output_(group, {pooling.output}, e.hidden, outputs, e.deviation),
+        activation_(pooling.activation),
+        first_dropout_(pooling.first_dropout),
+        dropout_(pooling.dropout),
+        loss_(outputs == 1 ? regression_loss : class_loss) {}
+
+  Var forward(Var x) const override {  // From [tokens, hidden] to [sequences, outputs].
+    const Var pooled = pool_(dropout(first_rows(x), first_dropout_), activation_);
+    const Var logits = output_(dropout(pooled, dropout_));
+    loss_(logits);
+    return logits;
+  }
+
+ private:
+  Linear pool_;
+  Linear output_;
+  Activation activation_;
+  float first_dropout_;
+  float dropout_;
+  void (*loss_)(Var);
+};
+
+Model without_head(const Encoder& e) {
+  Model model{.base_prefix = e.prefix,
               .limits = {.vocabulary = e.vocabulary,
                          .positions = e.positions - (e.like_roberta ? e.padding_id + 1 : 0),
                          .token_types = e.like_roberta ? 0 : e.token_types},
@@ -147,7 +185,6 @@ Model assemble(const std::string& family, const Encoder& e) {
   for (int64_t layer = 0; layer < e.layers; ++layer) {
     model.add_unit<EncoderBlock>(fmt::format("{}{}.{}", e.prefix, e.names.blocks, layer), e);
   }
-  model.add_unit<SpanHead>("qa_outputs", e);
   return model;
 }
 
@@ -163,7 +200,8 @@ int32_t read_padding_id(const ModelConfig& config, int64_t fallback, int64_t ent
   return static_cast<int32_t>(id);
 }
 
-Encoder read_bert(const ModelConfig& config, bool like_roberta) {
+Encoder read_bert(const ModelConfig& config, const std::string& family) {
+  const bool like_roberta = family != "Bert";
   if (config.text("position_embedding_type", "absolute") != "absolute") {
     config.refuse("position_embedding_type", "Lockstep supports absolute");
   }
@@ -171,6 +209,7 @@ Encoder read_bert(const ModelConfig& config, bool like_roberta) {
     if (config.flag(key, false)) config.refuse(key, "Lockstep runs this family as an encoder only");
   }
   Encoder e{
+      .family = family,
       .prefix = like_roberta ? "roberta." : "bert.",
       .names = {"encoder.layer", ".attention.self.query", ".attention.self.key",
                 ".attention.self.value", ".attention.output.dense", ".attention.output.LayerNorm",
@@ -194,20 +233,9 @@ Encoder read_bert(const ModelConfig& config, bool like_roberta) {
   return e;
 }
 
-}  // namespace
-
-Model build_bert(const ModelConfig& config) { return assemble("Bert", read_bert(config, false)); }
-
-Model build_roberta(const ModelConfig& config) {
-  return assemble("Roberta", read_bert(config, true));
-}
-
-Model build_xlm_roberta(const ModelConfig& config) {
-  return assemble("XLMRoberta", read_bert(config, true));
-}
-
-Model build_distilbert(const ModelConfig& config) {
-  Encoder e{.prefix = "distilbert.",
+Encoder read_distilbert(const ModelConfig& config) {
+  Encoder e{.family = "DistilBert",
+            .prefix = "distilbert.",
             .names = {"transformer.layer", ".attention.q_lin", ".attention.k_lin",
                       ".attention.v_lin", ".attention.out_lin", ".sa_layer_norm", ".ffn.lin1",
                       ".ffn.lin2", ".output_layer_norm"},
@@ -221,11 +249,59 @@ Model build_distilbert(const ModelConfig& config) {
             .deviation = config.number("initializer_range", 0.02F),
             .dropout = config.probability("dropout", 0.1F),
             .attention_dropout = config.probability("attention_dropout", 0.1F),
-            .head_dropout = config.probability("qa_dropout", 0.1F),
+            .span_dropout = config.probability("qa_dropout", 0.1F),
             .sinusoidal = config.flag("sinusoidal_pos_embds", false)};
   e.heads = read_heads(config, "n_heads", e.hidden);
   e.padding_id = read_padding_id(config, 0, e.vocabulary);
-  return assemble("DistilBert", e);
+  return e;
+}
+
+Encoder read_encoder(const ModelConfig& config) {
+  const std::string type = config.text("model_type", "");
+  if (type == "distilbert") return read_distilbert(config);
+  if (type == "bert") return read_bert(config, "Bert");
+  return read_bert(config, type == "roberta" ? "Roberta" : "XLMRoberta");
+}
+
+Pooling read_pooling(const ModelConfig& config, const Encoder& e) {
+  if (e.family == "DistilBert") {
+    return {"pre_classifier", "classifier", Activation::relu, 0,
+            config.probability("seq_classif_dropout", 0.2F)};
+  }
+  const float share = config.probability("classifier_dropout", e.dropout);
+  if (!e.like_roberta) return {"bert.pooler.dense", "classifier", Activation::tanh, 0, share};
+  return {"classifier.dense", "classifier.out_proj", Activation::tanh, share, share};
+}
+
+}  // namespace
+
+Model build_span_encoder(const ModelConfig& config) {
+  const Encoder e = read_encoder(config);
+  Model model = without_head(e);
+  model.architecture = e.family + "ForQuestionAnswering";
+  model.head_modules = {"qa_outputs"};
+  model.add_unit<SpanHead>("qa_outputs", e);
+  return model;
+}
+
+Model build_classifying_encoder(const ModelConfig& config) {
+  const Encoder e = read_encoder(config);
+  Model model = without_head(e);
+  model.architecture = e.family + "ForSequenceClassification";
+  model.label_owner = LabelOwner::sequence;
+  model.limits.classes = read_classes(config);
+  const int64_t outputs = std::ssize(model.limits.classes);
+  if (outputs == 0) config.refuse("num_labels", "a classifier needs at least 1");
+  const std::string problem = problem_type_of(outputs);
+  if (config.text("problem_type", problem) != problem) {
+    config.refuse("problem_type", fmt::format("with {}, Lockstep supports {}",
+                                              counted(outputs, "label"), problem));
+  }
+  const Pooling pooling = read_pooling(config, e);
+  model.head_modules = {"classifier"};
+  if (pooling.pool == "pre_classifier") model.head_modules.push_back(pooling.pool);
+  model.add_unit<SequenceHead>("classifier", e, pooling, outputs);
+  return model;
 }
 
 }  // namespace lockstep

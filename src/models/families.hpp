@@ -7,16 +7,14 @@
 
 namespace lockstep {
 
-Model build_bert(const ModelConfig& config);
-Model build_distilbert(const ModelConfig& config);
+Model build_classifying_encoder(const ModelConfig& config);
 Model build_llama(const ModelConfig& config);
 Model build_mistral(const ModelConfig& config);
 Model build_qwen2(const ModelConfig& config);
-Model build_roberta(const ModelConfig& config);
+Model build_span_encoder(const ModelConfig& config);
 Model build_t5(const ModelConfig& config);
 Model build_translator(const ModelConfig& config);
 Model build_vit(const ModelConfig& config);
-Model build_xlm_roberta(const ModelConfig& config);
 
 // The activation that `key` names, by transformers' names.
 Activation read_activation(const ModelConfig& config, const std::string& key,

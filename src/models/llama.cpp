@@ -103,7 +103,6 @@ Model assemble(const std::string& family, const Llama& m) {
   Model model{.architecture = family + "ForCausalLM",
               .base_prefix = "model.",
               .limits = {.vocabulary = m.vocabulary, .positions = m.positions},
-              .task = "causal-lm",
               .cache = {.layers = m.layers, .width = m.key_heads * m.head_size},
               .lora_targets = {"q_proj", "v_proj"}};
   model.width = m.hidden;

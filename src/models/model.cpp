@@ -1,28 +1,49 @@
+#include <algorithm>
 #include <array>
+#include <set>
 
 #include "families.hpp"
+#include "lockstep/base/error.hpp"
 #include "lockstep/base/wording.hpp"
+#include "lockstep/models/translator.hpp"
 
 namespace lockstep {
 namespace {
 
-template <class Value>
-using Named = std::pair<std::string_view, Value>;
+struct Family {
+  std::vector<std::string> types;  // config.json's model_type
+  std::string task;
+  Model (*build)(const ModelConfig&);
+};
 
-constexpr std::array<Named<Model (*)(const ModelConfig&)>, 10> families{{
-    {"bert", build_bert},
-    {"distilbert", build_distilbert},
-    {"llama", build_llama},
-    {"mistral", build_mistral},
-    {"opennmt-lstm", build_translator},
-    {"qwen2", build_qwen2},
-    {"roberta", build_roberta},
-    {"t5", build_t5},
-    {"vit", build_vit},
-    {"xlm-roberta", build_xlm_roberta},
-}};
+// A line for each head. A type's first is its usual one.
+std::vector<Family> all_families() {
+  const std::vector<std::string> encoders{"bert", "distilbert", "roberta", "xlm-roberta"};
+  return {
+      {encoders, "question-answering", build_span_encoder},
+      {encoders, "text-classification", build_classifying_encoder},
+      {{"llama"}, "causal-lm", build_llama},
+      {{"mistral"}, "causal-lm", build_mistral},
+      {{"qwen2"}, "causal-lm", build_qwen2},
+      {{"t5"}, "seq2seq", build_t5},
+      {{"vit"}, "image-classification", build_vit},
+      {{"opennmt-lstm"}, std::string(translation_task), build_translator},
+  };
+}
 
-constexpr std::array<Named<Activation>, 6> activations{{
+std::vector<Family> families_of(const ModelConfig& config) {
+  const std::string wanted = config.text("model_type", "");
+  std::vector<Family> found;
+  std::set<std::string> known;
+  for (const Family& family : all_families()) {
+    known.insert(family.types.begin(), family.types.end());
+    if (std::ranges::count(family.types, wanted) > 0) found.push_back(family);
+  }
+  if (!found.empty()) return found;
+  config.refuse("model_type", "Lockstep supports " + join(std::vector(known.begin(), known.end())));
+}
+
+constexpr std::array<std::pair<std::string_view, Activation>, 6> activations{{
     {"gelu", Activation::gelu},
     {"gelu_new", Activation::gelu_tanh},
     {"gelu_pytorch_tanh", Activation::gelu_tanh},
@@ -31,28 +52,37 @@ constexpr std::array<Named<Activation>, 6> activations{{
     {"swish", Activation::silu},
 }};
 
-auto choose(const auto& table, const ModelConfig& config, const std::string& key,
-            const std::string& fallback) {
+}  // namespace
+
+Activation read_activation(const ModelConfig& config, const std::string& key,
+                           const std::string& fallback) {
   const std::string wanted = config.text(key, fallback);
   std::vector<std::string> names;
-  for (const auto& [name, value] : table) {
-    if (name == wanted) return value;
+  for (const auto& [name, activation] : activations) {
+    if (name == wanted) return activation;
     names.emplace_back(name);
   }
   config.refuse(key, "Lockstep supports " + join(names));
 }
 
-}  // namespace
-
-Activation read_activation(const ModelConfig& config, const std::string& key,
-                           const std::string& fallback) {
-  return choose(activations, config, key, fallback);
+std::vector<std::string> tasks_of(const ModelConfig& config) {
+  std::vector<std::string> tasks;
+  for (const Family& family : families_of(config)) tasks.push_back(family.task);
+  return tasks;
 }
 
-Model build_model(const ModelConfig& config) {
-  Model model = choose(families, config, "model_type", "")(config);
-  config.check_overrides();
-  return model;
+Model build_model(const ModelConfig& config) { return build_model(config, tasks_of(config)[0]); }
+
+Model build_model(const ModelConfig& config, const std::string& task) {
+  for (const Family& family : families_of(config)) {
+    if (family.task != task) continue;
+    Model model = family.build(config);
+    model.task = task;
+    config.check_overrides();
+    return model;
+  }
+  config.refuse("model_type", fmt::format("Lockstep trains that for {}, and not for {}",
+                                          join(tasks_of(config)), task));
 }
 
 int64_t Model::parameter_count() const {

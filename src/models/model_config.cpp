@@ -107,6 +107,12 @@ std::string ModelConfig::text(const std::string& key, const std::string& fallbac
   return value->get<std::string>();
 }
 
+std::string ModelConfig::word(const std::string& key) const {
+  const Json* value = find(key);
+  const bool is_literal = value != nullptr && (value->is_number() || value->is_boolean());
+  return is_literal ? value->dump() : text(key, "");
+}
+
 std::vector<std::string> ModelConfig::texts(const std::string& key) const {
   const Json* value = find(key);
   if (value == nullptr) return {};

@@ -245,7 +245,6 @@ Model assemble(const T5& m) {
               .limits = {.vocabulary = m.vocabulary,
                          .positions = unlimited_positions,
                          .decoder_start = m.decoder_start},
-              .task = "seq2seq",
               .cache = {.layers = m.decoder_layers, .width = m.attended(), .has_source = true},
               .lora_targets = {"q", "v"},
               .tied_names = {{"encoder.embed_tokens.weight", "shared.weight"},

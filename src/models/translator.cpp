@@ -121,7 +121,6 @@ Model build_translator(const ModelConfig& config) {
                          .positions = longest_sentence,
                          .decoder_start = m.start_id,
                          .source_vocabulary = m.source_vocabulary},
-              .task = std::string(translation_task),
               .cache = LstmDecoder::cache_shape(recurrence_of(m, Side::target)),
               .width = m.hidden_size};
   const WordTable source = add_word_table(model, m, Side::source);

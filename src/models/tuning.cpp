@@ -193,8 +193,7 @@ const std::vector<std::string>& lora_targets_of(const Model& model, const Tuning
 std::vector<std::string> modules_to_save_of(const Model& model, const TuningOptions& options) {
   std::set<std::string> modules(options.lora_modules_to_save.begin(),
                                 options.lora_modules_to_save.end());
-  if (model.task == "question-answering") modules.insert("qa_outputs");
-  if (!model.limits.classes.empty()) modules.insert("classifier");
+  modules.insert(model.head_modules.begin(), model.head_modules.end());
   return {modules.begin(), modules.end()};
 }
 

@@ -180,10 +180,10 @@ Model build_vit(const ModelConfig& config) {
       .architecture = "ViTForImageClassification",
       .base_prefix = "vit.",
       .limits = {.positions = 1 + v.image.patches(), .image = v.image, .classes = v.classes},
-      .task = "image-classification",
       .lora_targets = {"query", "value"},
       .width = v.hidden,
-      .label_owner = LabelOwner::sequence};
+      .label_owner = LabelOwner::sequence,
+      .head_modules = {"classifier"}};
   const auto block_name = [](int64_t layer) { return fmt::format("vit.encoder.layer.{}", layer); };
   model.add_unit<VitEmbeddings>("vit.embeddings", v);
   for (int64_t layer = 0; layer + 1 < v.layers; ++layer) {

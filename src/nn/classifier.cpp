@@ -1,5 +1,7 @@
 #include "lockstep/nn/classifier.hpp"
 
+#include <bit>
+
 #include "typed_launch.hpp"
 
 namespace lockstep {
@@ -23,6 +25,15 @@ Var pick_rows(Var x, int64_t rows, const int32_t* places, Side side) {
     });
   });
   return picked;
+}
+
+// [1, sequences] in f32, on the device.
+Tensor upload_each(const Tape& tape, const auto& value_of) {
+  const std::span<int32_t> bits = tape.pass().id_scratch(Side::target);
+  for (size_t i = 0; i < bits.size(); ++i) bits[i] = std::bit_cast<int32_t>(value_of(i));
+  const Tensor values = tape.take(DType::f32, 1, std::ssize(bits));
+  tape.launcher().stream().copy({bits.data(), DType::f32, Space::host, 1, values.cols}, values);
+  return values;
 }
 
 }  // namespace
@@ -59,6 +70,31 @@ void class_loss(Var logits) {
                            .d_logits = d_logits.as<T>(),
                            .weight = settings.loss_weight,
                            .smoothing = settings.label_smoothing};
+  });
+}
+
+void regression_loss(Var values) {
+  Tape& tape = *values.tape;
+  const Pass& pass = tape.pass();
+  const PassSettings& settings = pass.settings();
+  const std::vector<int32_t>& labels = pass.batch().labels;
+  if (labels.empty() && !settings.training) return;
+  const Tensor d_values = pass.recording() ? tape.first_gradient_target(values) : Tensor{};
+
+  // There is one number a sequence, so general kernels are as fast as one of its own would be.
+  const Temporaries temporaries(tape);
+  const int64_t count = values.value.rows;
+  const Tensor gaps = upload_each(tape, [&](size_t i) { return -std::bit_cast<float>(labels[i]); });
+  add_column_sums(tape, values.value.shaped(1, count), gaps);
+  auto* const losses = settings.losses.as<float>();
+  tape.launcher().launch({CopyRows<float>{count, 1, {gaps.as<float>(), 1}, {losses, 1}}});
+  tape.launcher().launch({MultiplyInPlace<float>{count, losses, gaps.as<float>()}});
+  if (!pass.recording()) return;
+
+  const Tensor slopes = upload_each(tape, [&](size_t) { return 2 * settings.loss_weight; });
+  tape.launcher().launch({MultiplyInPlace<float>{count, slopes.as<float>(), gaps.as<float>()}});
+  launch_typed(tape, d_values.dtype, [&]<class T>(T) {
+    return Narrow<T>{count, slopes.as<float>(), d_values.as<T>()};
   });
 }
 

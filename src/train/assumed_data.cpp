@@ -3,13 +3,14 @@
 #include <stdexcept>
 
 #include "lockstep/base/wording.hpp"
+#include "lockstep/tasks/task_table.hpp"
 
 namespace lockstep {
 namespace {
 
 class AssumedData final : public Dataset {
  public:
-  AssumedData(int64_t examples, int64_t tokens, int64_t target_tokens = 0)
+  AssumedData(int64_t examples, int64_t tokens, int64_t target_tokens)
       : examples_(examples), tokens_(tokens), target_tokens_(target_tokens) {}
 
   int64_t size() const override { return examples_; }
@@ -41,18 +42,8 @@ class AssumedData final : public Dataset {
 
 std::unique_ptr<Dataset> assume_data(const Model& model, const TaskOptions& options,
                                      int64_t examples) {
-  if (model.task == "seq2seq") {
-    return std::make_unique<AssumedData>(examples, options.seq2seq.max_source_length,
-                                         options.seq2seq.max_target_length);
-  }
-  if (model.limits.image.channels > 0) {
-    return std::make_unique<AssumedData>(examples, model.limits.positions);
-  }
-  constexpr int64_t usual_block_size = 1024;
-  const int64_t length = model.task == "causal-lm"
-                             ? options.causal_lm.block_size.value_or(usual_block_size)
-                             : options.question_answering.max_seq_length;
-  return std::make_unique<AssumedData>(examples, std::min(length, model.limits.positions));
+  const ExampleLengths longest = task_named(model.task).longest(options, model.limits);
+  return std::make_unique<AssumedData>(examples, longest.tokens, longest.target_tokens);
 }
 
 }  // namespace lockstep

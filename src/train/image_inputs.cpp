@@ -1,10 +1,7 @@
 #include "image_inputs.hpp"
 
-#include "lockstep/base/json.hpp"
-#include "lockstep/base/json_text.hpp"
 #include "lockstep/image/processor.hpp"
 #include "lockstep/models/model_config.hpp"
-#include "lockstep/tasks/images.hpp"
 
 namespace lockstep {
 namespace {
@@ -36,12 +33,6 @@ bool agree_on_kind_of_data(const RunContext& context, const TrainOptions& option
     return takes_images ? "images" : "text";
   });
   return kind == "images";
-}
-
-std::vector<std::string> classes_to_train(const RunContext& context, const TrainOptions& options) {
-  if (!options.do_train || options.task.images.train_dir.empty()) return {};
-  return Json::parse(context.worker.ranks.agree_on_root(
-      [&] { return Json(training_classes(options.task)).dump(); }));
 }
 
 void add_image_processor(ModelInputs& inputs, const fs::path& folder) {

@@ -1,4 +1,4 @@
-// What a model of images has in place of a tokenizer, and the classes that its head is made for.
+// What a model of images has in place of a tokenizer.
 #pragma once
 
 #include "lockstep/train/model_inputs.hpp"
@@ -9,9 +9,6 @@ namespace lockstep {
 // files for a model of images.
 bool agree_on_kind_of_data(const RunContext& context, const TrainOptions& options,
                            const fs::path& config_path);
-
-// Collective. The classes of --train_dir if the run trains on it, and otherwise none.
-std::vector<std::string> classes_to_train(const RunContext& context, const TrainOptions& options);
 
 // Reads the folder's preprocessor_config.json, which must give the size that the model takes.
 void add_image_processor(ModelInputs& inputs, const fs::path& folder);

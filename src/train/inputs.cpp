@@ -8,6 +8,7 @@
 #include "lockstep/base/wording.hpp"
 #include "lockstep/data/text_file.hpp"
 #include "lockstep/tasks/images.hpp"
+#include "lockstep/tasks/task_table.hpp"
 #include "lockstep/tasks/text_pairs.hpp"
 #include "lockstep/tasks/token_cache.hpp"
 #include "lockstep/train/text_evaluation.hpp"
@@ -18,15 +19,19 @@ namespace lockstep {
 namespace {
 
 TaskOptions resolve_task(TaskOptions options, const Model& model) {
-  if (!options.task.empty() && options.task != model.task) {
-    throw InputError("--task {}: Lockstep trains a {} for {}", options.task, model.architecture,
-                     model.task);
-  }
   options.task = model.task;
-  if (options.hold_out_validation && options.task != "causal-lm" && options.task != image_task) {
+  if (options.hold_out_validation && !task_named(model.task).holds_out_validation) {
     throw InputError("evaluation needs --validation_file");
   }
   return options;
+}
+
+void check_label_smoothing(const Model& model) {
+  const bool is_regression = model.limits.classes.size() == 1;
+  if (task_named(model.task).smooths_labels && !is_regression) return;
+  throw InputError(
+      "--label_smoothing_factor is for a loss over a vocabulary or classes, which {} does not have",
+      is_regression ? "regression" : model.task);
 }
 
 std::string resolve_best_metric(const TrainOptions& options, const Inputs& inputs) {
@@ -60,7 +65,7 @@ std::string resolve_best_metric(const TrainOptions& options, const Inputs& input
 
 // A model must be prompted with the template that it was taught with.
 void keep_chat_template(std::vector<NamedFile>& files, const TaskOptions& task) {
-  if (task.task != "causal-lm" || task.causal_lm.chat_template.empty()) return;
+  if (task.causal_lm.chat_template.empty() || !task_named(task.task).chats) return;
   const std::string name = "chat_template.jinja";
   std::erase_if(files, [&](const NamedFile& file) { return file.name == name; });
   files.push_back({name, read_text_file(task.causal_lm.chat_template)});
@@ -107,11 +112,7 @@ Inputs load_inputs(const RunContext& context, const TrainOptions& options) {
     TaskOptions task = resolve_task(options.task, inputs.model);
     settle_token_cache(task.token_cache, options.hub, inputs, crew, context.log);
     if (options.do_train) keep_chat_template(inputs.model_files, task);
-    if (options.label_smoothing > 0 && task.task == "question-answering") {
-      throw InputError(
-          "--label_smoothing_factor is for a loss over a vocabulary, which question answering does "
-          "not have");
-    }
+    if (options.label_smoothing > 0) check_label_smoothing(inputs.model);
     inputs.search = evaluation_search(options, inputs, context.log);
     const auto load = [&](Split split) {
       if (inputs.image_processor) {

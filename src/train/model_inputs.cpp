@@ -1,9 +1,9 @@
 #include "lockstep/train/model_inputs.hpp"
 
+#include "head_choice.hpp"
 #include "image_inputs.hpp"
 #include "lockstep/base/json_text.hpp"
 #include "lockstep/data/weight_files.hpp"
-#include "lockstep/models/classes.hpp"
 #include "lockstep/models/model_config.hpp"
 #include "lockstep/models/tuning.hpp"
 #include "lockstep/models/weights.hpp"
@@ -44,7 +44,7 @@ ModelInputs load_model_inputs(const RunContext& context, const TrainOptions& opt
       of_images
           ? locate_on_root(context, names.image_processor, ModelFiles::image_processor, options.hub)
           : locate_on_root(context, names.tokenizer, ModelFiles::tokenizer, options.hub);
-  const std::vector<std::string> classes = classes_to_train(context, options);
+  const HeadChoice choice = choose_head(context, options, config_path);
   // An adapter must find its base from any working folder.
   const std::string base = ranks.agree_on_root([&] {
     const std::string& name = names.weights.base;
@@ -59,9 +59,8 @@ ModelInputs load_model_inputs(const RunContext& context, const TrainOptions& opt
   std::optional<ModelInputs> inputs;
   ranks.agree([&] {
     const ModelConfig written(config_path, options.model.config_overrides);
-    ModelConfig config = head.empty() ? written : untied(written);
-    if (!classes.empty()) config = with_classes(config, classes);
-    Model model = build_model(config);
+    const ModelConfig config = choice.applied_to(head.empty() ? written : untied(written));
+    Model model = build_model(config, choice.task);
     tune(model, names.tuning);
     Tokenizer tokenizer = of_images ? Tokenizer() : Tokenizer::load(preparer_path);
 

@@ -1,6 +1,8 @@
 #include "lockstep/train/plan.hpp"
 
 #include "assumed_data.hpp"
+#include "head_choice.hpp"
+#include "lockstep/tasks/task_table.hpp"
 #include "disk_forecast.hpp"
 #include "layout_choice.hpp"
 #include "lockstep/base/json_text.hpp"
@@ -74,7 +76,9 @@ class Planning {
   PlanText from_config() {
     const ModelNames names = resolve_names(context_, options_);
     const fs::path config = locate_config(names);
-    Model model = build_model(ModelConfig(config, options_.model.config_overrides));
+    const HeadChoice head = choose_head(context_, options_, config);
+    Model model = build_model(
+        head.applied_to(ModelConfig(config, options_.model.config_overrides)), head.task);
     tune(model, names.tuning);
     const std::optional<int64_t> examples = options_.task.max_train_samples;
     const auto train = assume_data(model, options_.task, examples.value_or(global_batch_));
@@ -90,7 +94,7 @@ class Planning {
     Workload workload;
     if (options_.do_eval || options_.do_predict) workload.evaluated = {evaluated.get()};
     const TextEvaluationOptions& text = options_.text_evaluation;
-    if (text.predict_with_generate && model.task == "seq2seq") {
+    if (text.predict_with_generate && task_named(model.task).generates) {
       workload.decoder = std::bind_front(
           evaluation_decoder_size, search_of_flags(text, generation_defaults(config), notes_));
     }

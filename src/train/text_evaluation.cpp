@@ -9,6 +9,7 @@
 #include "lockstep/base/json_text.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/config/generate_options.hpp"
+#include "lockstep/tasks/task_table.hpp"
 #include "lockstep/tasks/text_pairs.hpp"
 #include "lockstep/train/generation.hpp"
 #include "lockstep/train/stopping.hpp"
@@ -135,7 +136,7 @@ SearchOptions search_of_flags(const TextEvaluationOptions& text, std::vector<Nam
 std::optional<SearchOptions> evaluation_search(const TrainOptions& options,
                                                const ModelInputs& inputs, Log& log) {
   const TextEvaluationOptions& text = options.text_evaluation;
-  if (!text.predict_with_generate || inputs.model.task != "seq2seq") return std::nullopt;
+  if (!text.predict_with_generate || !task_named(inputs.model.task).generates) return std::nullopt;
   std::vector<std::string> notes;
   SearchOptions search = search_of_flags(text, inputs.model_files, notes);
   search.seed = options.seed;

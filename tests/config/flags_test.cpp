@@ -131,7 +131,7 @@ TEST(Flags, EachMistakeIsNamedWithItsCause) {
       {"--do_predict", "prediction needs --test_file"},
       {"--logging_steps 0", "--logging_strategy steps needs --logging_steps above 0"},
       {"--num_train_epochs 0", "--num_train_epochs or --max_steps above 0"},
-      {"--max_seq_length 128", "--doc_stride 128 is the overlap"},
+      {"--max_seq_length 128 --task question-answering", "--doc_stride 128 is the overlap"},
       {"--use_cpu --device cuda", "--use_cpu contradicts --device cuda"},
       {"--load_best_model_at_end", "needs --eval_strategy"},
       {"--validation_file v --eval_strategy epoch --early_stopping_patience 2",

@@ -187,7 +187,7 @@ TEST_F(Seq2SeqJob, LabelSmoothingKeepsTheLossAboveTheEntropyOfTheLabels) {
                "--label_smoothing_factor 0.2"));
   // With 0.2 spread over 97 tokens, the entropy is 1.396.
   EXPECT_NEAR(logged("smooth", "loss").back(), 1.5, 0.105);
-  expect_failure(run(training("--label_smoothing_factor 0.1")), 2, {"question answering"});
+  expect_failure(run(training("--label_smoothing_factor 0.1")), 2, {"question-answering"});
 }
 
 TEST_F(Seq2SeqJob, ATextMetricNeedsGeneration) {

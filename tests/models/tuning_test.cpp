@@ -182,7 +182,7 @@ TEST(AdapterConfigFile, KeepsItsNumbersAndAgreesWithPeftsOnEveryKeyItHas) {
 TEST(AdapterConfigFile, RefusesEachVariantOfLoraByItsKey) {
   const ScratchFolder folder;
   const Json changes = Json::parse(R"({
-      "peft_type": "IA3", "task_type": "SEQ_CLS", "use_dora": true, "use_rslora": true, "r": 0,
+      "peft_type": "IA3", "task_type": "TOKEN_CLS", "use_dora": true, "use_rslora": true, "r": 0,
       "bias": "all", "rank_pattern": {"q_proj": 2}, "layers_to_transform": 0, "revision": "v2",
       "target_modules": ".*proj", "init_lora_weights": "pissa", "lora_dropout": 1,
       "lora_alpha": "8", "modules_to_save": "norm", "a_later_variant": [1]})");

@@ -1,22 +1,32 @@
 #!/usr/bin/env bash
 # Makes the package of the build folder that is given, unpacks it elsewhere, and uses it there.
-# Further arguments configure the project that links it.
+# An installed prefix may be given instead. Further arguments configure the project that links it.
 # shellcheck source-path=SCRIPTDIR
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 source "$here/../cluster/checks.sh"
-build=$(realpath "$1")
+given=$(realpath "$1")
 unset SLURM_JOB_ID PBS_JOBID
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 export HF_DATASETS_CACHE=$scratch/cache
 
-expect_exit 0 cpack --config "$build/CPackConfig.cmake" -B packed
-prefix=$scratch/prefix
-mkdir "$prefix"
-tar --extract --file packed/lockstep-*.tar.gz --strip-components 1 --directory "$prefix"
-rm -r packed
+prefix=$given
+if [[ -f $given/CPackConfig.cmake ]]; then
+  expect_exit 0 cpack --config "$given/CPackConfig.cmake" -B packed
+  prefix=$scratch/prefix
+  mkdir "$prefix"
+  tar --extract --file packed/lockstep-*.tar.gz --strip-components 1 --directory "$prefix"
+  rm -r packed
+  echo "Nothing in it leads back to the checkout or the build"
+  checkout=$(realpath "$here/../..")
+  expect_equal "the files that name them" \
+    "$(grep -rIlF -e "$given/" -e "$checkout/include" "$prefix")" ""
+  expect_equal "the search paths that name them" \
+    "$(find "$prefix" -type f \( -name lockstep -perm -u+x -o -name '*.so*' \) \
+      -exec readelf --dynamic {} + | grep -F -e "$given/" -e "$checkout/")" ""
+fi
 
 if command -v modulecmd >/dev/null; then
   echo "Its module file puts it on the paths"
@@ -28,14 +38,15 @@ else
 fi
 inputs=$prefix/share/lockstep/inputs
 
-echo "Nothing in it leads back to the checkout or the build"
-expect_equal "the files that name them" \
-  "$(grep -rIlF -e "$build/" -e "$(realpath "$here/../..")/include" "$prefix")" ""
 expect_equal "the launcher" "$(realpath "$prefix/bin/lockstep-launch")" \
   "$(realpath "$prefix")/share/lockstep/jobs/lockstep-launch"
 expect_in "$prefix/share/doc/lockstep/LICENSE" 'Apache License'
 
-echo "It trains on two ranks"
+echo "It runs the RoBERTa job of its own manual"
+"$here/../manual/run_page.sh" "$prefix/bin" "$prefix/share/doc/lockstep/docs/jobs/roberta-squad.md" \
+  "$inputs"
+
+echo "Its launcher trains on two ranks"
 flags=(--config_name "$inputs/tiny-roberta"
   --config_overrides "hidden_size=8,num_attention_heads=2,intermediate_size=8"
   --train_file "$inputs/qa/train.json" --validation_file "$inputs/qa/validation.json" --do_train

@@ -93,6 +93,7 @@ def with_version_1() -> dict[str, Any]:
     vectors = torch.arange(len(expected["data"]["src"]) * 3.0).reshape(-1, 3)
     vectors[[0, 1, 4]] = 0
     torch.save(vectors, FOLDER / "embeddings.enc.pt")
+    torch.save(torch.ones(len(expected["data"]["tgt"]), 3), FOLDER / "embeddings.dec.pt")
     run("train", f"-data data -rnn_size 4 {TINY_MODEL}")
     keep_checkpoint(1)
     return expected

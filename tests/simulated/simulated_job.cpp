@@ -60,6 +60,8 @@ std::vector<Family> families() {
        "-train_src source.txt -train_tgt target.txt -valid_src source.txt -valid_tgt target.txt "
        "-encoder_type brnn -global_attention mlp -rnn_size 10 -word_vec_size 7 -param_init 0.5 "
        "-optim adam "},
+      {"Regression", model("roberta", ",classifier_dropout=0.1") +
+                         "--train_file scored.csv --validation_file scored.csv "},
   };
 }
 
@@ -78,18 +80,21 @@ SimulatedJob::SimulatedJob() {
   std::string texts;
   std::string sources;
   std::string targets;
+  std::string scored = "text,label\n";
   std::string context = "The tower is in Paris.";
   for (const std::string word : {"old", "tall", "iron", "brown", "open", "lit"}) {
     questions += qa_row(word, "Where is it?", context, "Paris", 16);
     texts += fmt::format(R"({{"prompt": "Is it {}?", "completion": " {}"}})", word, context) + "\n";
     sources += context + "\n";
     targets += context.substr(context.size() / 2) + "\n";
+    scored += fmt::format("{},{}.5\n", context, word.size());
     context += " " + word;
   }
   write_file(at("qa.jsonl"), questions);
   write_file(at("text.jsonl"), texts);
   write_file(at("source.txt"), sources);
   write_file(at("target.txt"), targets);
+  write_file(at("scored.csv"), scored);
   write_image_folder(at("images"), {"cat", "dog", "fox"}, 2);
 }
 

@@ -15,4 +15,7 @@ Var copy_of(Var x);
 // labels.
 void class_loss(Var logits);
 
+// values: [sequences, 1]. The same for each one's squared distance from its label.
+void regression_loss(Var values);
+
 }  // namespace lockstep
