@@ -12,6 +12,7 @@ int train_command(const Arguments& arguments);
 int sweep_command(const Arguments& arguments);
 int generate_command(const Arguments& arguments);
 int plan_command(const Arguments& arguments);
+int download_command(const Arguments& arguments);
 int tokenize_command(const Arguments& arguments);
 int inspect_command(const Arguments& arguments);
 int export_command(const Arguments& arguments);

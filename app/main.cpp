@@ -22,6 +22,7 @@ constexpr std::array commands{
     Command{"train", "fine-tune, evaluate or predict, with Trainer's flags", train_command},
     Command{"sweep", "run the trials of a W&B sweep file, side by side", sweep_command},
     Command{"plan", "say what train would need: steps, memory, traffic and disk", plan_command},
+    Command{"download", "fetch a run's model and data set, for offline nodes", download_command},
     Command{"generate", "continue prompts with a language model", generate_command},
     Command{"tokenize", "run a tokenizer over a file or a text", tokenize_command},
     Command{"inspect", "explain and verify a checkpoint or an output folder", inspect_command},

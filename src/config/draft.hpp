@@ -39,6 +39,10 @@ struct Draft {
   }
 };
 
+inline bool evaluates_at_all(const TrainOptions& options) {
+  return options.do_eval || options.evaluation.strategy != Strategy::no || options.eval_on_start;
+}
+
 // Every option of `train`, bound to `draft`.
 OptionTable train_table(Draft& draft);
 
@@ -78,6 +82,11 @@ void settle_placement(Draft& draft, int ranks);
 // The same for sequence-to-sequence data and its evaluation.
 void add_seq2seq_options(OptionTable& table, TrainOptions& options);
 void settle_seq2seq(Draft& draft);
+
+// The same for a data set by name. The last fills in HubOptions::download_flags.
+void add_dataset_options(OptionTable& table, DatasetOptions& dataset);
+void settle_dataset(Draft& draft);
+void name_downloads(TrainOptions& options);
 
 // The same for folders of images.
 void add_image_options(OptionTable& table, TrainOptions& options);

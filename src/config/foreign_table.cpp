@@ -25,13 +25,12 @@ void add_options_without_effect(OptionTable& table) {
   table.no_effect({"resize_position_embeddings?"},
                   "T5's positions are relative, and have no limit");
   table.no_effect(
-      {"dataloader_num_workers", "dataloader_pin_memory?",
-       "dataloader_persistent_workers?", "dataloader_prefetch_factor",
-       "dataloader_multiprocessing_context", "dataloader_in_order?", "dispatch_batches?"},
+      {"dataloader_num_workers", "dataloader_pin_memory?", "dataloader_persistent_workers?",
+       "dataloader_prefetch_factor", "dataloader_multiprocessing_context", "dataloader_in_order?",
+       "dispatch_batches?"},
       "each rank prepares its own batches, with no worker processes");
   table.no_effect({"remove_unused_columns?", "label_names*"}, "the task knows its columns");
-  table.no_effect({"dataset_config_name"}, "data comes from files");
-  table.no_effect({"streaming?"}, "files are read whole, and shuffled as usual");
+  table.no_effect({"streaming?"}, "the data is read in pieces anyway, and shuffled as a whole");
   table.no_effect({"model_type"}, "the model's config.json gives its type");
   table.no_effect({"lora_task_type"}, "the model's head gives the task");
   table.no_effect({"use_fast_tokenizer?"}, "each kind of tokenizer has one implementation");
@@ -83,9 +82,6 @@ void add_options_without_effect(OptionTable& table) {
 }
 
 void add_refused_options(OptionTable& table) {
-  table.refused({"dataset_name"}, "",
-                "data sets by name are not supported yet; give files with --train_file and "
-                "--validation_file");
   table.refused({"use_rslora?", "use_dora?"}, "false", "only plain LoRA is supported");
   table.refused({"load_in_8bit?", "load_in_4bit?"}, "false",
                 "quantization is not supported; --bf16 and --zero_stage 3 also save memory");

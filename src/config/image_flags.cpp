@@ -14,7 +14,10 @@ void add_image_options(OptionTable& table, TrainOptions& options) {
   table.add("train_val_split", images.train_val_split, zero_to_one,
             "With no --validation_dir, evaluate on this share of each class of --train_dir, and "
             "train on the rest.");
-  table.text("label_column_name", images.label_column, "The labels' column, in a metadata file or in rows of text.");
+  table.text("label_column_name", images.label_column,
+             "The labels' column, in a metadata file or in rows of text.");
+  table.text("image_column_name", images.image_column,
+             "The images' column, in Parquet and Arrow files.");
   table
       .path("image_processor_name", images.processor_name,
             "Take preprocessor_config.json from this folder or model.")
@@ -26,7 +29,6 @@ void add_image_options(OptionTable& table, TrainOptions& options) {
                 images.augment = setting.choice({"crop_flip", "none"}) == 0;
               })
       .for_training();
-  table.no_effect({"image_column_name"}, "a metadata file names its images under file_name");
 }
 
 // The folders then stand for the files wherever it matters only whether a split is given.
@@ -42,8 +44,7 @@ void settle_images(Draft& draft) {
   task.validation_file = images.validation_dir;
   task.test_file = images.test_dir;
 
-  const bool evaluates =
-      options.do_eval || options.evaluation.strategy != Strategy::no || options.eval_on_start;
+  const bool evaluates = evaluates_at_all(options);
   const bool holds_out = evaluates && images.validation_dir.empty();
   const auto require = [&](bool lacking, const char* message) {
     if (lacking && !draft.is_plan) throw InputError("{}", message);
@@ -64,6 +65,7 @@ void settle_images(Draft& draft) {
     draft.note_no_effect({"train_dir"}, "--do_train is not given");
   }
   if (!options.do_predict) draft.note_no_effect({"test_dir"}, "--do_predict is not given");
+  draft.note_no_effect({"image_column_name"}, "a metadata file names its images under file_name");
   draft.note_no_effect({"tokenizer_name"}, "a model of images has no tokenizer");
 }
 

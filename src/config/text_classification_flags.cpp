@@ -13,9 +13,10 @@ void add_text_classification_options(OptionTable& table, TextClassificationOptio
     }
   }
   table.section("Text classification", {task});
-  table.text("task_name", options.glue_task,
-             "A GLUE task, such as mrpc, which gives the columns, classes and metrics. Unless files "
-             "or a data set are given, it is read from nyu-mll/glue.");
+  table.text(
+      "task_name", options.glue_task,
+      "A GLUE task, such as mrpc, which gives the columns, classes and metrics. Unless files "
+      "or a data set are given, it is read from nyu-mll/glue.");
   table.list("sentence_columns", options.sentence_columns,
              "The column of the text, or the two of a pair. By default sentence1 and sentence2, or "
              "the first that hold text.");

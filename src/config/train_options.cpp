@@ -63,8 +63,11 @@ void settle_intervals(Draft& draft) {
 void settle_validation(Draft& draft) {
   TrainOptions& options = draft.options;
   TaskOptions& task = options.task;
-  if (options.evaluation.strategy != Strategy::no || options.eval_on_start) options.do_eval = true;
-  const bool can_hold_out = task.task.empty() || options.opennmt || task_named(task.task).holds_out_validation;
+  options.do_eval = evaluates_at_all(options);
+  // Whether a data set has a validation split is seen only when it has been found.
+  if (options.do_eval && task.validation_file.empty() && !options.dataset.name.empty()) return;
+  const bool can_hold_out =
+      task.task.empty() || options.opennmt || task_named(task.task).holds_out_validation;
   task.hold_out_validation =
       options.do_eval && task.validation_file.empty() && !task.train_file.empty() && can_hold_out;
   if (!task.hold_out_validation) {
@@ -88,7 +91,8 @@ void settle_actions(Draft& draft) {
   }
   const auto require_file = [&](bool wanted, const char* work, const char* flag,
                                 const std::string& file) {
-    if (wanted && file.empty() && !draft.is_plan) throw InputError("{} needs --{}", work, flag);
+    if (!wanted || !file.empty() || draft.is_plan || !options.dataset.name.empty()) return;
+    throw InputError("{} needs --{} or --dataset_name", work, flag);
   };
   const TaskOptions& task = options.task;
   require_file(options.do_train, "training", "train_file", task.train_file);
@@ -111,7 +115,8 @@ void settle_best_model(Draft& draft) {
   BestModelOptions& best = options.best;
   if (best.metric.starts_with("eval_")) best.metric.erase(0, 5);
   if (best.load_best_model_at_end && best.metric.empty()) best.metric = "loss";
-  const bool falls = best.metric.ends_with("loss") || best.metric == "perplexity" || best.metric == "mse";
+  const bool falls =
+      best.metric.ends_with("loss") || best.metric == "perplexity" || best.metric == "mse";
   best.greater_is_better = draft.greater_is_better.value_or(!best.metric.empty() && !falls);
 
   const bool evaluates = options.evaluation.strategy != Strategy::no;
@@ -215,6 +220,7 @@ TrainOptions read_train_options(Draft& draft, const std::vector<std::string>& ar
   read_schedule_arguments(draft);
   settle_text_classification(draft);
   check_task(options);
+  settle_dataset(draft);
   settle_images(draft);
   settle_validation(draft);
   if (!draft.options.do_train) note_training_options(table, draft);
@@ -229,6 +235,20 @@ TrainOptions read_train_options(Draft& draft, const std::vector<std::string>& ar
   settle_precision(draft);
   settle_reports(table, draft);
   sort_flags_by_task(table, draft);
+  name_downloads(options);
+  return std::move(draft.options);
+}
+
+TrainOptions parse_download_options(const std::vector<std::string>& arguments) {
+  Draft draft;
+  read_trainer_flags(draft, arguments);
+  settle_text_classification(draft);
+  TrainOptions& options = draft.options;
+  options.do_eval = evaluates_at_all(options);
+  name_downloads(options);
+  if (options.hub.download_flags.empty() && options.dataset.name.empty()) {
+    throw InputError("there is nothing to download: give --model_name_or_path or --dataset_name");
+  }
   return std::move(draft.options);
 }
 

@@ -51,9 +51,10 @@ void add_model(OptionTable& table, ModelOptions& model, HubOptions& hub) {
 void add_data(OptionTable& table, TaskOptions& task) {
   table.section("Data");
   table
-      .path("train_file", task.train_file,
-            "Training data: JSON (SQuAD's nested form too) or JSON Lines; for other tasks than "
-            "question answering CSV or TSV too, and for a language model plain text.")
+      .path(
+          "train_file", task.train_file,
+          "Training data: JSON (SQuAD's nested form too), JSON Lines, CSV, TSV, Parquet or Arrow, "
+          "and for a language model plain text. A quoted pattern gives several files.")
       .for_training();
   table.path("validation_file", task.validation_file, "Evaluation data, in the same forms.");
   table.path("test_file", task.test_file, "Data to predict on, in the same forms.");
@@ -75,7 +76,7 @@ void add_question_answering(OptionTable& table, QuestionAnsweringOptions& qa) {
   table.section("Question answering", {"question-answering"});
   table.add("max_seq_length", qa.max_seq_length, length_bounds,
             "Tokens in a window, with the question. A longer context gets several windows. "
- "In text classification a longer row is cut, and the default is 128.");
+            "In text classification a longer row is cut, and the default is 128.");
   table.add("doc_stride", qa.doc_stride, not_negative, "Tokens that neighbouring windows share.");
   table.add("n_best_size", qa.n_best_size, length_bounds,
             "Starts and ends tried in each window, and answers kept for each question.");
@@ -275,7 +276,8 @@ void add_machine(OptionTable& table, Draft& draft) {
 }  // namespace
 
 void add_hub_options(OptionTable& table, HubOptions& hub) {
-  table.path("cache_dir", hub.cache_dir, "Where downloads and tokenized data are kept, in place of HF_HOME.");
+  table.path("cache_dir", hub.cache_dir,
+             "Where downloads and tokenized data are kept, in place of HF_HOME.");
   table.text("model_revision", hub.revision, "The branch, tag or commit on the Hub.");
   table.custom("token", "TOKEN", "",
                "A Hub access token, in place of HF_TOKEN. It is never printed or saved.",
@@ -306,6 +308,7 @@ OptionTable train_table(Draft& draft) {
   add_actions(table, options);
   add_model(table, options.model, options.hub);
   add_data(table, options.task);
+  add_dataset_options(table, draft.options.dataset);
   add_question_answering(table, options.task.question_answering);
   add_causal_lm(table, options.task.causal_lm);
   add_seq2seq_options(table, options);
@@ -345,7 +348,8 @@ OptionTable train_table(Draft& draft) {
                       "label_column_name", "image_processor_name", "augment", "image_column_name"});
   table.next_edition({"stall_timeout"});
   table.next_edition({"wandb_sync_timeout"});
-  table.next_edition({"task_name", "sentence_columns", "do_regression"});
+  table.next_edition({"task_name", "sentence_columns", "do_regression", "dataset_revision",
+                      "train_split_name", "validation_split_name", "test_split_name"});
   return table;
 }
 

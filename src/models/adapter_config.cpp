@@ -148,7 +148,8 @@ AdapterConfig read_adapter_config(const fs::path& file) {
   });
   // For a classifier it lists the heads of all families. The model knows its own.
   if (config.text("task_type", "") == "SEQ_CLS") {
-    for (const char* head : {"score", "pre_classifier"}) std::erase(tuning.lora_modules_to_save, head);
+    for (const char* head : {"score", "pre_classifier"})
+      std::erase(tuning.lora_modules_to_save, head);
   }
   return adapter;
 }

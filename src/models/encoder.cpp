@@ -294,8 +294,8 @@ Model build_classifying_encoder(const ModelConfig& config) {
   if (outputs == 0) config.refuse("num_labels", "a classifier needs at least 1");
   const std::string problem = problem_type_of(outputs);
   if (config.text("problem_type", problem) != problem) {
-    config.refuse("problem_type", fmt::format("with {}, Lockstep supports {}",
-                                              counted(outputs, "label"), problem));
+    config.refuse("problem_type",
+                  fmt::format("with {}, Lockstep supports {}", counted(outputs, "label"), problem));
   }
   const Pooling pooling = read_pooling(config, e);
   model.head_modules = {"classifier"};

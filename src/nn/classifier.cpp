@@ -93,9 +93,8 @@ void regression_loss(Var values) {
 
   const Tensor slopes = upload_each(tape, [&](size_t) { return 2 * settings.loss_weight; });
   tape.launcher().launch({MultiplyInPlace<float>{count, slopes.as<float>(), gaps.as<float>()}});
-  launch_typed(tape, d_values.dtype, [&]<class T>(T) {
-    return Narrow<T>{count, slopes.as<float>(), d_values.as<T>()};
-  });
+  launch_typed(tape, d_values.dtype,
+               [&]<class T>(T) { return Narrow<T>{count, slopes.as<float>(), d_values.as<T>()}; });
 }
 
 }  // namespace lockstep

@@ -47,7 +47,8 @@ void AnswerSequences::add(const Record& row) {
   const auto kept =
       std::make_shared<const KeptRecord>(KeptRecord{row.json(), row.place(), row.is_of_table()});
   rows_.add(
-      bytes_held_by(row.json()), [this, kept, is_first] { return tokenize(kept->record(), is_first); },
+      bytes_held_by(row.json()),
+      [this, kept, is_first] { return tokenize(kept->record(), is_first); },
       [this, kept](TokenizedRow& tokenized) { review(kept->record(), tokenized); });
 }
 

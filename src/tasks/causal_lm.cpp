@@ -119,10 +119,9 @@ std::unique_ptr<Dataset> load_causal_lm(Split split, const TaskOptions& options,
       .settings = settings_text("causal-lm", settings.block_size, settings.max_samples,
                                 lm.keep_linebreaks, shares_file ? static_cast<int>(split) : -1,
                                 shares_file ? lm.validation_split_percentage : 0, lm.text_column)};
-  return std::make_unique<LmDataset>(
-      tokenize_once(key, {tokenizer, limits, options.token_cache, log}, [&](Preparation& rows) {
-        return prepare_sequences(rows, source.file, part, lm, settings);
-      }));
+  return std::make_unique<LmDataset>(tokenize_once(
+      key, {tokenizer, limits, options.token_cache, log},
+      [&](Preparation& rows) { return prepare_sequences(rows, source.file, part, lm, settings); }));
 }
 
 }  // namespace lockstep

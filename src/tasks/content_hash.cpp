@@ -23,8 +23,8 @@ uint64_t hash_contents(const File& file, int64_t bytes) {
     }
   };
   for_each_in_parallel(std::ssize(hashes), hash_stretch, 1);
-  return hash_bytes({reinterpret_cast<const char*>(hashes.data()), hashes.size() * sizeof(uint64_t)},
-                    bytes);
+  return hash_bytes(
+      {reinterpret_cast<const char*>(hashes.data()), hashes.size() * sizeof(uint64_t)}, bytes);
 }
 
 }  // namespace lockstep

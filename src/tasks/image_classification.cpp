@@ -24,13 +24,13 @@ std::vector<ClassExample> with_class_ids(const ImageSplit& split,
   for (int32_t id = 0; id < std::ssize(classes); ++id) ids.try_emplace(classes[id], id);
   std::vector<ClassExample> examples;
   examples.reserve(split.images.size());
-  for (const auto& [name, label] : split.images) {
-    const auto found = ids.find(label);
+  for (const ListedImage& image : split.images) {
+    const auto found = ids.find(image.label);
     if (found == ids.end()) {
       throw InputError("{}: its class \"{}\" is not one that the model is trained on: {}",
-                       (split.folder / name).string(), label, join(classes, classes_shown));
+                       split.place_of(image), image.label, join(classes, classes_shown));
     }
-    examples.push_back({name, found->second});
+    examples.push_back({image.name, found->second});
   }
   return examples;
 }
@@ -45,10 +45,10 @@ std::string read_image_file(const fs::path& path) {
 
 class ImageClassification final : public ImageExamples {
  public:
-  ImageClassification(const ImageSplit& split, const ImageProcessor& processor,
-                      const ModelLimits& limits, bool augments)
-      : folder_(split.folder),
-        examples_(with_class_ids(split, limits.classes)),
+  ImageClassification(ImageSplit split, const ImageProcessor& processor, const ModelLimits& limits,
+                      bool augments)
+      : split_(std::move(split)),
+        examples_(with_class_ids(split_, limits.classes)),
         classes_(limits.classes),
         processor_(processor),
         shape_(limits.image),
@@ -115,8 +115,9 @@ class ImageClassification final : public ImageExamples {
  private:
   // Returns a remark, or nothing.
   std::string read_pixels(int64_t id, RandomKey key, std::span<float> pixels) const {
-    const std::string path = folder_ / name(id);
-    const std::string bytes = read_image_file(path);
+    const ListedImage& image = split_.images[id];
+    const std::string path = split_.place_of(image);
+    const std::string bytes = split_.pack ? split_.pack->read(image.packed) : read_image_file(path);
     return at_place(path, [&]() -> std::string {
       DecodedImage decoded = decode_image(bytes);
       processor_.write_patches(sized(std::move(decoded.image), key.child(id)), shape_.channels,
@@ -128,7 +129,7 @@ class ImageClassification final : public ImageExamples {
       return fmt::format(
           "{} holds 16-bit images, which are scaled to 8 bits: 65535 becomes 255 (Pillow would "
           "clip grey ones at 255)",
-          folder_.string());
+          split_.source.string());
     });
   }
 
@@ -142,7 +143,7 @@ class ImageClassification final : public ImageExamples {
         image.width(), image.height(), shape_.side, image_processor_name);
   }
 
-  fs::path folder_;
+  ImageSplit split_;
   std::vector<ClassExample> examples_;
   std::vector<std::string> classes_;
   ImageProcessor processor_;

@@ -7,7 +7,6 @@
 #include "lockstep/base/json.hpp"
 #include "lockstep/base/user_words.hpp"
 #include "lockstep/base/wording.hpp"
-#include "lockstep/data/csv.hpp"
 #include "lockstep/image/decode.hpp"
 #include "lockstep/jinja/python_text.hpp"
 #include "lockstep/text/utf8.hpp"
@@ -103,27 +102,16 @@ ImageFolder from_subfolders(const fs::path& folder) {
   return listing;
 }
 
-std::string label_in(const Record& row, const std::string& column) {
-  const Json* const label = row.find(column);
-  if (label == nullptr) return "";
-  if (label->is_string()) return python_text::strip(label->get<std::string>());
-  if (label->is_number_integer() || label->is_boolean()) return label->dump();
-  row.fail_on_type(column, *label, "one class: a name or a whole number");
-}
-
 ImageFolder from_metadata(const fs::path& file, const std::string& label_column) {
   ImageFolder listing;
-  for_each_row(file, [&](const Record& row) {
-    ListedImage image{python_text::strip(row.text("file_name")), label_in(row, label_column)};
+  for_each_record(file, [&](const Record& row) {
+    ListedImage image{python_text::strip(row.text("file_name"))};
     std::ranges::replace(image.name, '\\', '/');  // As datasets reads a file from Windows.
     if (!fs::is_regular_file(file.parent_path() / image.name)) {
       throw InputError("{}: there is no file {}", row.place(),
                        (file.parent_path() / image.name).string());
     }
-    if (!listing.images.empty() && listing.images.front().label.empty() != image.label.empty()) {
-      throw InputError("{}: some rows have a \"{}\" and some have none", row.place(), label_column);
-    }
-    listing.images.push_back(std::move(image));
+    add_listed_image(listing, std::move(image), row, label_column);
   });
   return listing;
 }
@@ -144,6 +132,23 @@ ImageFolder list_unsorted(const fs::path& folder, const std::string& label_colum
 }
 
 }  // namespace
+
+std::string class_of_row(const Record& row, const std::string& label_column) {
+  const Json* const label = row.find(label_column);
+  if (label == nullptr) return "";
+  if (label->is_string()) return python_text::strip(label->get<std::string>());
+  if (label->is_number_integer() || label->is_boolean()) return label->dump();
+  row.fail_on_type(label_column, *label, "one class: a name or a whole number");
+}
+
+void add_listed_image(ImageFolder& listing, ListedImage image, const Record& row,
+                      const std::string& label_column) {
+  image.label = class_of_row(row, label_column);
+  if (!listing.images.empty() && listing.images.front().label.empty() != image.label.empty()) {
+    throw InputError("{}: some rows have a \"{}\" and some have none", row.place(), label_column);
+  }
+  listing.images.push_back(std::move(image));
+}
 
 ImageFolder list_images(const fs::path& folder, const std::string& label_column) {
   ImageFolder listing;

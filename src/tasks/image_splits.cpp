@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "image_rows.hpp"
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/hash.hpp"
 #include "lockstep/tasks/images.hpp"
@@ -35,43 +36,64 @@ ListedImages side_of_hold_out(Split split, ListedImages all, double share) {
   return side;
 }
 
-ImageFolder list_labelled(const fs::path& folder, const ImageOptions& options) {
-  ImageFolder listing = list_images(folder, options.label_column);
-  if (listing.images.front().label.empty()) {
-    throw InputError(
-        "{}: its images have no classes; put each class in a folder of its own, or add a "
-        "metadata.csv with the columns file_name and {} (--label_column_name names another)",
-        folder.string(), options.label_column);
+// Rows of Parquet or Arrow files stand in for a folder that is not given.
+struct ImageSource {
+  std::string name;
+  bool is_folder;
+};
+
+ImageSource image_source(Split split, const TaskOptions& options) {
+  const auto either = [](const std::string& folder, const std::string& file) {
+    return folder.empty() ? ImageSource{file, false} : ImageSource{folder, true};
+  };
+  const ImageOptions& images = options.images;
+  if (split == Split::train) return either(images.train_dir, options.train_file);
+  if (split == Split::test) return either(images.test_dir, options.test_file);
+  return either(images.validation_dir, options.validation_file);
+}
+
+[[noreturn]] void fail_without_classes(const ImageSource& source, const ImageOptions& options) {
+  throw InputError("{}: its images have no classes; {} {} (--label_column_name names another)",
+                   source.name,
+                   source.is_folder ? "put each class in a folder of its own, or add a "
+                                      "metadata.csv with the columns file_name and"
+                                    : "no row has a value in the column",
+                   options.label_column);
+}
+
+std::vector<std::string> classes_of_folder(const fs::path& folder, const ImageOptions& options) {
+  std::set<std::string> classes;
+  for (const ListedImage& image : list_images(folder, options.label_column).images) {
+    if (!image.label.empty()) classes.insert(image.label);
   }
-  return listing;
+  return {classes.begin(), classes.end()};
 }
 
 }  // namespace
 
 std::vector<std::string> training_classes(const TaskOptions& options) {
-  const std::string& folder = options.images.train_dir;
-  std::set<std::string> classes;
-  for (const ListedImage& image : list_labelled(folder, options.images).images) {
-    classes.insert(image.label);
-  }
+  const ImageSource source = image_source(Split::train, options);
+  std::vector<std::string> classes =
+      (source.is_folder ? classes_of_folder : classes_of_image_rows)(source.name, options.images);
+  if (classes.empty()) fail_without_classes(source, options.images);
   if (classes.size() < 2) {
-    throw InputError("{}: its only class is \"{}\", and a classifier needs at least 2", folder,
-                     *classes.begin());
+    throw InputError("{}: its only class is \"{}\", and a classifier needs at least 2", source.name,
+                     classes.front());
   }
-  return {classes.begin(), classes.end()};
+  return classes;
 }
 
 ImageSplit choose_images(Split split, const TaskOptions& options, Log& log) {
   const ImageOptions& given = options.images;
   const bool is_shared = options.hold_out_validation && split != Split::test;
-  fs::path folder = given.train_dir;
+  const ImageSource source = image_source(is_shared ? Split::train : split, options);
   std::optional<int64_t> most = options.max_train_samples;
   if (split != Split::train) {
-    if (!is_shared) folder = split == Split::test ? given.test_dir : given.validation_dir;
     most = split == Split::test ? options.max_predict_samples : options.max_eval_samples;
   }
-  auto [images, notes] =
-      split == Split::test ? list_images(folder, given.label_column) : list_labelled(folder, given);
+  auto [images, notes, pack] = source.is_folder ? list_images(source.name, given.label_column)
+                                                : list_image_rows(source.name, options, log);
+  if (split != Split::test && images.front().label.empty()) fail_without_classes(source, given);
   if (is_shared && split == Split::train) notes.clear();  // The other side has shown them.
   for (const std::string& note : notes) log.info("note: {}", note);
 
@@ -80,14 +102,14 @@ ImageSplit choose_images(Split split, const TaskOptions& options, Log& log) {
     throw InputError(
         "{}: --train_val_split {} of each class is no image; raise it, or give "
         "--validation_dir",
-        folder.string(), given.train_val_split);
+        source.name, given.train_val_split);
   }
   if (most && *most < std::ssize(images)) {
     scramble(images, 1);
     images.resize(*most);
   }
   std::ranges::stable_sort(images, {}, &ListedImage::name);
-  return {folder, std::move(images)};
+  return {source.name, std::move(images), std::move(pack)};
 }
 
 }  // namespace lockstep

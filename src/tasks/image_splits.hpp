@@ -8,8 +8,13 @@
 namespace lockstep {
 
 struct ImageSplit {
-  fs::path folder;
+  fs::path source;  // A folder, or Parquet or Arrow files.
   std::vector<ListedImage> images;
+  std::shared_ptr<const ImagePack> pack;  // Null for a folder.
+
+  std::string place_of(const ListedImage& image) const {
+    return pack ? source.string() + ", " + image.name : (source / image.name).string();
+  }
 };
 
 // Notes what it skips. Only a test split may lack labels.

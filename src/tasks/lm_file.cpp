@@ -56,7 +56,8 @@ Json with_small_names(const Json& row, const std::string& kept) {
 }
 
 // `opened` is the file, if it is open already: a pipe cannot be opened again.
-std::string_view visit_lm_rows(const fs::path& path, TextInput* opened, std::string column, const LmVisitor& visit, Log& log) {
+std::string_view visit_lm_rows(const fs::path& path, TextInput* opened, std::string column,
+                               const LmVisitor& visit, Log& log) {
   bool is_first = true;
   const auto take = [&](const Record& row) {
     if (is_first && column.empty()) column = find_text_column(row, log);
@@ -102,7 +103,8 @@ std::string_view visit_lm_file(const fs::path& path, const CausalLmOptions& opti
   if (input.peek(1).empty()) throw InputError("{}: the file is empty", first.string());
   if (opens_json_rows(input)) {
     if (!has_extension(first, {".txt", ".text", ".raw", ".md"})) {
-      return visit_lm_rows(path, files.size() == 1 ? &input : nullptr, options.text_column, visit, log);
+      return visit_lm_rows(path, files.size() == 1 ? &input : nullptr, options.text_column, visit,
+                           log);
     }
     log.warn("{} looks like JSON, but is learnt as plain text; name it .jsonl to use its rows",
              first.string());

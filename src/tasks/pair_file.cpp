@@ -114,12 +114,13 @@ void warn_of_empty(const RowTally& tally, std::string_view side, std::string_vie
 }  // namespace
 
 std::string file_naming_columns(const std::string& file, const Seq2SeqOptions& options) {
-  const bool are_named = !options.source_lang.empty() || (!options.source_column.empty() && !options.target_column.empty());
+  const bool are_named = !options.source_lang.empty() ||
+                         (!options.source_column.empty() && !options.target_column.empty());
   return are_named || options.columns_from == file ? "" : options.columns_from;
 }
 
 PairFile visit_pair_file(Split split, const SplitSource& source, const Seq2SeqOptions& options,
- const std::function<void(PairRow)>& visit, Log& log) {
+                         const std::function<void(PairRow)>& visit, Log& log) {
   const bool keeps_all = split == Split::test;
   const bool by_language = !options.source_lang.empty();
   const auto sides_of = [&](const Record& row) {

@@ -50,8 +50,9 @@ class SideTokenizer {
   TokenizedSide tokenize(const std::string& text, bool reads_back) const {
     const Tokenizer& tokenizer = settings_.tokenizer;
     const Encoding whole = tokenizer.encode(text);
-    TokenizedSide side{.ids = tokenizer.with_specials(whole.slice(0, room_)).ids,
-                       .facts = {whole.size() + settings_.block_size - room_, unknown_letters(text, whole)}};
+    TokenizedSide side{
+        .ids = tokenizer.with_specials(whole.slice(0, room_)).ids,
+        .facts = {whole.size() + settings_.block_size - room_, unknown_letters(text, whole)}};
     check_vocabulary(side.ids, settings_);
     if (reads_back) {
       side.read_back = python_text::strip(tokenizer.decode(whole.ids, /*skip_special=*/true));

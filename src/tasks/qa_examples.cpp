@@ -67,7 +67,8 @@ class LabelCheck {
 std::string pack_for_scoring(const QaRow* row, const Encoding& window) {
   Packer packed;
   std::vector<int32_t> offsets;
-  for (const TokenSpan& span : window.offsets) offsets.insert(offsets.end(), {span.begin, span.end});
+  for (const TokenSpan& span : window.offsets)
+    offsets.insert(offsets.end(), {span.begin, span.end});
   packed.numbers(offsets);
   packed.numbers(std::vector<int32_t>(window.sequence_ids.begin(), window.sequence_ids.end()));
   packed.number(row != nullptr ? 1 : 0);
@@ -135,7 +136,8 @@ class QuestionReader {
         is_lost = is_lost && !window.holds_answer;
         Example& example = result.examples.emplace_back();
         if (request_.for_scoring) {
-          example.extra = pack_for_scoring(&window == windows.data() ? &row : nullptr, window.tokens);
+          example.extra =
+              pack_for_scoring(&window == windows.data() ? &row : nullptr, window.tokens);
         }
         example.tokens = std::move(window.tokens.ids);
         example.token_types = std::move(window.tokens.type_ids);
@@ -179,12 +181,12 @@ class QuestionReader {
 CachedExamples tokenize_questions(const QaRequest& request, const TokenizingContext& context) {
   const CacheKey key{
       .files = {request.source.file},
-      .settings =
-          settings_text("question-answering", static_cast<int>(request.split),
-                        request.source.max_samples.value_or(0), request.shape.length,
-                        request.shape.overlap, request.version_2, request.for_scoring)};
-  return tokenize_once(
-      key, context, [&](Preparation& rows) { return QuestionReader(request, context, rows).read(); });
+      .settings = settings_text("question-answering", static_cast<int>(request.split),
+                                request.source.max_samples.value_or(0), request.shape.length,
+                                request.shape.overlap, request.version_2, request.for_scoring)};
+  return tokenize_once(key, context, [&](Preparation& rows) {
+    return QuestionReader(request, context, rows).read();
+  });
 }
 
 AskedQuestions questions_in(const CachedDataset& data) {

@@ -39,7 +39,7 @@ ExampleLengths every_patch(const TaskOptions& /*options*/, const ModelLimits& li
 
 std::vector<std::string> classes_of_images(const TaskOptions& options,
                                            const ModelConfig& /*config*/, bool trains) {
-  if (!trains || options.images.train_dir.empty()) return {};
+  if (!trains || (options.images.train_dir.empty() && options.train_file.empty())) return {};
   return training_classes(options);
 }
 

@@ -126,8 +126,8 @@ std::optional<RowLabel> label_in(const Record& row, const std::string& column) {
 // Sorted, as numbers if all are. Numbers with a point mean regression, unless the flags say not.
 Words classes_in(const std::string& source, const TextClassificationOptions& options) {
   if (!can_be_read_twice(source) && fs::exists(source)) {
-    throw InputError("{}: it is read once for its classes and once for its text, so it must be a file",
-                     source);
+    throw InputError(
+        "{}: it is read once for its classes and once for its text, so it must be a file", source);
   }
   constexpr size_t most_classes = 100'000;
   std::set<std::string> names;
@@ -328,8 +328,8 @@ struct SentenceSplit {
       rows.add(
           texts.front().size() + texts.back().size(),
           [this, texts, label, place = row.place()] {
-            TokenizedRow tokenized =
-                at_place(place, [&] { return tokenize_sentences(texts, length, tokenizer, limits); });
+            TokenizedRow tokenized = at_place(
+                place, [&] { return tokenize_sentences(texts, length, tokenizer, limits); });
             tokenized.examples.front().labels = {label.value_or(0)};
             tokenized.examples.front().targets = 1;
             return tokenized;

@@ -85,7 +85,8 @@ class CacheVisit {
   bool publish_together() {
     std::optional<EntryDraft> draft;
     if (!entry_ && !identity_.empty()) try_the_folder([&] { draft.emplace(place_); });
-    const std::string state = draft ? draft->name() : std::string(entry_ ? has_entry : has_no_draft);
+    const std::string state =
+        draft ? draft->name() : std::string(entry_ ? has_entry : has_no_draft);
     const std::vector<std::string> states = meet(state);
     if (all_have_it(states)) return false;
     const std::optional<size_t> writer = entry_ ? std::nullopt : find_writer(states);

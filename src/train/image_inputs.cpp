@@ -1,5 +1,7 @@
 #include "image_inputs.hpp"
 
+#include "lockstep/base/json_text.hpp"
+#include "lockstep/data/data_files.hpp"
 #include "lockstep/image/processor.hpp"
 #include "lockstep/models/model_config.hpp"
 
@@ -9,16 +11,18 @@ namespace {
 void check_kind_of_data(const TaskOptions& task, bool model_takes_images) {
   const ImageOptions& images = task.images;
   const bool has_folders = !(images.train_dir + images.validation_dir + images.test_dir).empty();
-  const bool has_files = !(task.train_file + task.validation_file + task.test_file).empty();
   if (has_folders && !model_takes_images) {
     throw InputError(
         "--train_dir, --validation_dir and --test_dir are folders of images, which need a model "
         "whose model_type is vit; text goes in --train_file, --validation_file and --test_file");
   }
-  if (has_files && !has_folders && model_takes_images) {
+  if (has_folders || !model_takes_images) return;
+  for (const std::string& source : {task.train_file, task.validation_file, task.test_file}) {
+    if (source.empty() || is_columnar(files_of(source).front())) continue;
     throw InputError(
-        "this model classifies images, so it takes folders: --train_dir, --validation_dir and "
-        "--test_dir");
+        "{}: this model classifies images, so it takes folders: --train_dir, --validation_dir and "
+        "--test_dir; or Parquet or Arrow files",
+        source);
   }
 }
 

@@ -18,10 +18,12 @@
 namespace lockstep {
 namespace {
 
-TaskOptions resolve_task(TaskOptions options, const Model& model) {
+TaskOptions resolve_task(const TrainOptions& run, const Model& model) {
+  TaskOptions options = run.task;
   options.task = model.task;
   if (options.hold_out_validation && !task_named(model.task).holds_out_validation) {
-    throw InputError("evaluation needs --validation_file");
+    throw InputError("evaluation needs --validation_file{}",
+                     run.dataset.name.empty() ? "" : " or --validation_split_name");
   }
   return options;
 }
@@ -109,7 +111,7 @@ Inputs load_inputs(const RunContext& context, const TrainOptions& options) {
   agree_as_crew(context.worker.ranks, [&](Crew& crew) {
     fault_point("data");
     const Computing computing;
-    TaskOptions task = resolve_task(options.task, inputs.model);
+    TaskOptions task = resolve_task(options, inputs.model);
     settle_token_cache(task.token_cache, options.hub, inputs, crew, context.log);
     if (options.do_train) keep_chat_template(inputs.model_files, task);
     if (options.label_smoothing > 0) check_label_smoothing(inputs.model);

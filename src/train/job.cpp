@@ -3,6 +3,7 @@
 #include "disk_forecast.hpp"
 #include "layout_choice.hpp"
 #include "lockstep/train/evaluation.hpp"
+#include "lockstep/train/named_inputs.hpp"
 #include "lockstep/train/starting_point.hpp"
 #include "lockstep/train/state_files.hpp"
 #include "lockstep/train/stopping.hpp"
@@ -168,7 +169,7 @@ class Job {
 }  // namespace
 
 void run_job(const RunContext& context, const TrainOptions& options) {
-  Job(context, options).run();
+  Job(context, with_dataset_files(context, options)).run();
 }
 
 }  // namespace lockstep

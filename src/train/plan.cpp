@@ -1,15 +1,16 @@
 #include "lockstep/train/plan.hpp"
 
 #include "assumed_data.hpp"
-#include "head_choice.hpp"
-#include "lockstep/tasks/task_table.hpp"
 #include "disk_forecast.hpp"
+#include "head_choice.hpp"
 #include "layout_choice.hpp"
 #include "lockstep/base/json_text.hpp"
 #include "lockstep/data/weight_files.hpp"
 #include "lockstep/models/model_config.hpp"
 #include "lockstep/models/tuning.hpp"
 #include "lockstep/models/weights.hpp"
+#include "lockstep/tasks/task_table.hpp"
+#include "lockstep/train/named_inputs.hpp"
 #include "lockstep/train/seeds.hpp"
 #include "lockstep/train/text_evaluation.hpp"
 #include "model_names.hpp"
@@ -77,8 +78,8 @@ class Planning {
     const ModelNames names = resolve_names(context_, options_);
     const fs::path config = locate_config(names);
     const HeadChoice head = choose_head(context_, options_, config);
-    Model model = build_model(
-        head.applied_to(ModelConfig(config, options_.model.config_overrides)), head.task);
+    Model model = build_model(head.applied_to(ModelConfig(config, options_.model.config_overrides)),
+                              head.task);
     tune(model, names.tuning);
     const std::optional<int64_t> examples = options_.task.max_train_samples;
     const auto train = assume_data(model, options_.task, examples.value_or(global_batch_));
@@ -178,7 +179,9 @@ class Planning {
 
 }  // namespace
 
-PlanText make_plan(const RunContext& context, const PlanOptions& options) {
+PlanText make_plan(const RunContext& context, const PlanOptions& given) {
+  PlanOptions options = given;
+  options.run = with_dataset_files(context, given.run);
   const TaskOptions& task = options.run.task;
   const bool has_data = options.run.do_train
                             ? !task.train_file.empty()

@@ -1,5 +1,6 @@
 #include "lockstep/train/rehearsal.hpp"
 
+#include "lockstep/train/named_inputs.hpp"
 #include "run_settings.hpp"
 
 namespace lockstep {
@@ -9,7 +10,7 @@ std::vector<std::string> Rehearsal::changes_since(const RunSettings& before) con
 }
 
 Rehearsal rehearse(const RunContext& context, const TrainOptions& options) {
-  const Inputs inputs = load_inputs(context, options);
+  const Inputs inputs = load_inputs(context, with_dataset_files(context, options));
   return {inputs.model.task, inputs.best_metric,
           settings_of(context.worker.ranks, options, inputs)};
 }

@@ -34,9 +34,9 @@ class Classifier : public Job {
   std::string on_rows(const std::string& file, const std::string& rows,
                       const std::string& flags = "") const {
     folder_.write(file, rows);
-    return with("fixtures/roberta",
-                "--ignore_mismatched_sizes --do_train --max_steps 1 --train_file " + file + " " +
-                    flags);
+    return with(
+        "fixtures/roberta",
+        "--ignore_mismatched_sizes --do_train --max_steps 1 --train_file " + file + " " + flags);
   }
   std::vector<std::string> column(const fs::path& file, const char* field) const {
     std::vector<std::string> values;
@@ -112,7 +112,8 @@ TEST_F(Classifier, HasTheLogitsOfTransformersAndTheScoresOfScikitLearn) {
   const std::string rows = rows_of("bert");
   succeed(with("fixtures/bert", "--do_eval --train_file" + rows + "--validation_file" + rows));
   const Json wanted = expected("bert");
-  EXPECT_LT(largest_difference(weights("out/eval_predictions.safetensors"), wanted["logits"]), 1e-4);
+  EXPECT_LT(largest_difference(weights("out/eval_predictions.safetensors"), wanted["logits"]),
+            1e-4);
   expect_close({score("loss"), score("accuracy"), score("f1")},
                {wanted["loss"], wanted["scores"]["accuracy"], wanted["scores"]["f1"]}, 1e-4);
 }
@@ -121,7 +122,8 @@ TEST_F(Classifier, GivesGluesScoresAndPredictionFile) {
   const std::string pairs = rows_of("xlm-roberta");
   const Json wanted = expected("xlm-roberta")["scores"];
   const std::string flags = "--do_eval --validation_file" + pairs;
-  succeed(with("fixtures/xlm-roberta", flags + "--task_name MRPC --do_predict --test_file" + pairs));
+  succeed(
+      with("fixtures/xlm-roberta", flags + "--task_name MRPC --do_predict --test_file" + pairs));
   const double accuracy = wanted["accuracy"];
   const double f1 = wanted["binary_f1"];
   expect_close({score("accuracy"), score("f1"), score("combined_score")},
@@ -147,9 +149,9 @@ TEST_F(Classifier, GivesTheScoresOfSciPyInRegression) {
   expect_close({score("loss"), score("mse"), score("pearson"), score("spearmanr")},
                {wanted["loss"], scores["mse"], scores["pearson"], scores["spearmanr"]}, 1e-4);
   EXPECT_NEAR(json("out/eval_predictions.json")[5]["prediction"], wanted["logits"][5], 1e-4);
-  EXPECT_THAT(text("out/predict_results_None.txt"),
-              StartsWith(fmt::format("index\tprediction\n0\t{:.3f}\n",
-                                     wanted["logits"][0].get<double>())));
+  EXPECT_THAT(
+      text("out/predict_results_None.txt"),
+      StartsWith(fmt::format("index\tprediction\n0\t{:.3f}\n", wanted["logits"][0].get<double>())));
 }
 
 TEST_F(Classifier, KeepsTheOrderOfAModelThatKnowsTheClasses) {
@@ -206,8 +208,10 @@ TEST_F(Classifier, AnAdapterAndItsMergedModelPredictWhatWasTrained) {
   const std::string rows = rows_of("bert");
   const std::string evaluating = "--do_eval --validation_file" + rows;
   succeed(with("fixtures/distilbert",
-               evaluating + "--do_train --ignore_mismatched_sizes --lora_r 2 --learning_rate 1e-2 "
-                            "--output_dir adapter --train_file" + rows));
+               evaluating +
+                   "--do_train --ignore_mismatched_sizes --lora_r 2 --learning_rate 1e-2 "
+                   "--output_dir adapter --train_file" +
+                   rows));
   EXPECT_EQ(json("adapter/adapter_config.json")["task_type"], "SEQ_CLS");
   succeed("export adapter merged --merge");
   for (const char* model : {"adapter", "merged"}) {

@@ -111,7 +111,7 @@ TEST(Flags, EachMistakeIsNamedWithItsCause) {
       {"--eval_strategy best", "expected one of no, steps, epoch"},
       {"--report_to wandb tensorbord", "did you mean tensorboard?"},
       {"--deepspeed hf_cache/ds.json", "\"hf_cache/ds.json\": there is no such file"},
-      {"--dataset_name squad", "not supported yet; give files with --train_file"},
+      {"--dataset_name beans --train_dir pets", "or --dataset_name, but not both"},
       {"--fp16 --bf16", "--bf16 contradicts --fp16"},
       {"--zero_stage 4", "must be at most 3"},
       {"--zero_stage 2 --offload_param", "--offload_param needs --zero_stage 3"},

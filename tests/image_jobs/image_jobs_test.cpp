@@ -46,6 +46,39 @@ class ImageJob : public Job {
   }
 };
 
+TEST_F(ImageJob, ParquetRowsScoreAsTheirFilesDo) {
+  const fs::path pictures = source_path("tests/data/fixtures/datasets/pictures");
+  succeed(
+      "train --use_cpu --threads 1 --model_name_or_path fixtures/start --do_eval --do_predict "
+      "--output_dir rows --dataset_name " +
+          pictures.string() + " --validation_split_name train",
+      {.ranks = 2});
+  succeed(evaluating("fixtures/start", "--do_eval --validation_dir fixtures/images"));
+  expect_close({number("rows/eval_results.json", "eval_loss")},
+               {number("scored/eval_results.json", "eval_loss")});
+  EXPECT_EQ(predicted("rows/eval_predictions.json", "label"),
+            predicted("scored/eval_predictions.json", "label"));
+  EXPECT_THAT(predicted("rows/predict_predictions.json", "label"), ElementsAre("(none)", "(none)"));
+
+  // A new head has the classes in the file's order, and evaluation holds out some rows.
+  succeed(
+      "train --use_cpu --threads 1 --config_name inputs/tiny-vit --do_train --do_eval "
+      "--max_steps 1 --train_val_split 0.5 --output_dir out --dataset_name " +
+      pictures.string());
+  const Json classes = json("out/config.json")["id2label"];
+  EXPECT_GT(classes["0"].get<std::string>(), classes["1"].get<std::string>());
+}
+
+TEST_F(ImageJob, AFolderOfSplitsIsADataSet) {
+  write_image_folder(at("all/train"), {"cat", "dog"}, 3);
+  write_image_folder(at("all/val"), {"cat", "dog"}, 2);
+  succeed(
+      "train --use_cpu --threads 1 --config_name inputs/tiny-vit --do_train --do_eval "
+      "--max_steps 1 --output_dir out --dataset_name all");
+  EXPECT_EQ(number("out/train_results.json", "train_samples"), 6);
+  EXPECT_EQ(number("out/eval_results.json", "eval_samples"), 4);
+}
+
 TEST_F(ImageJob, FollowsTrainerInEveryLayout) {
   const Json run = json("fixtures/run.json");
   for (const auto& [ranks, layout] : std::vector<std::pair<int, std::string>>{

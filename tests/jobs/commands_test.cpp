@@ -125,6 +125,39 @@ TEST_F(Command, AModelByNameIsDownloadedOnceForAllRanks) {
   EXPECT_TRUE(hub_.take_requests().empty());
 }
 
+TEST_F(Command, AnOfflineRunNamesTheDownloadThatLetsItRun) {
+  train("--max_steps 1 --output_dir own");
+  serve("own");
+  const fs::path tables = source_path("tests/data/fixtures/datasets");
+  for (const auto& entry : fs::recursive_directory_iterator(tables / "questions")) {
+    if (entry.is_directory()) continue;
+    hub_.files[entry.path().lexically_relative(tables / "questions")] = read_file(entry.path());
+  }
+  const std::string line =
+      "train --use_cpu --threads 1 --model_name_or_path org/model --do_train --do_eval "
+      "--max_steps 2 --per_device_train_batch_size 2 ";
+  Launch offline = online(2);
+  offline.environment.emplace_back("HF_HUB_OFFLINE=1");
+  const std::string download =
+      "download --model_name_or_path org/model --dataset_name org/data --do_train --do_eval "
+      "--cache_dir " +
+      at("cache/hub").string();
+  const std::string by_name = line + "--dataset_name org/data --output_dir named";
+  expect_failure(run(by_name, offline), 2, {"run: lockstep " + download});
+  succeed(download, online(0));
+  hub_.take_requests();
+  succeed(by_name, offline);
+  EXPECT_TRUE(hub_.take_requests().empty());
+
+  succeed(line + "--output_dir files --train_file " + (tables / "questions_train.jsonl").string() +
+              " --validation_file " + (tables / "questions_validation.jsonl").string(),
+          offline);
+  EXPECT_EQ(weights("named/model.safetensors"), weights("files/model.safetensors"));
+  EXPECT_EQ(text("named/eval_predictions.json"), text("files/eval_predictions.json"));
+  expect_failure(run(by_name + " --do_predict", offline), 2,
+                 {"no split named test; --test_split_name chooses one of: train, validation"});
+}
+
 TEST_F(Job, NewAndUnusedWeightsAreNamed) {
   train("--max_steps 1 --output_dir own");
   std::string model = text("own/model.safetensors");

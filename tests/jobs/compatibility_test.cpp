@@ -49,7 +49,9 @@ TEST_F(Compatibility, AReleasedRunIsNotTakenForOneInBf16OrWithFrozenWeights) {
 
 class ReleasedCheckpoint : public TuningJob {
  protected:
-  static fs::path fixture(const std::string& name) { return "tests/jobs/fixtures/format-1/" + name; }
+  static fs::path fixture(const std::string& name) {
+    return "tests/jobs/fixtures/format-1/" + name;
+  }
 
   // `command` resumes the run at step 2, and must end as the released binary did.
   void expect_same_end(const std::string& name, const std::string& command) const {
@@ -71,8 +73,10 @@ TEST_F(ReleasedCheckpoint, OfAModelAloneExportsAndStartsARun) {
   EXPECT_EQ(weights("exported"), weights(run));
 
   for (const std::string& model : {checkpoint, std::string("exported")}) {
-    succeed("train --use_cpu --threads 1 --do_eval --validation_file inputs/seq2seq/validation.csv "
-            "--output_dir out --model_name_or_path " + model);
+    succeed(
+        "train --use_cpu --threads 1 --do_eval --validation_file inputs/seq2seq/validation.csv "
+        "--output_dir out --model_name_or_path " +
+        model);
     // The released loss is that of the weights before they were rounded to bf16.
     expect_close({number("out/eval_results.json", "eval_loss")}, logged(run, "eval_loss"), 0x1p-8);
   }
@@ -87,7 +91,8 @@ TEST_F(ReleasedCheckpoint, OfAnAdapterResumesExportsAndMerges) {
 
   expect_same_end("lora", "train");
   const std::string adapter = "adapter_model.safetensors";
-  EXPECT_LT(largest_difference(weights("out/" + adapter), weights(fixture("lora") / adapter)), 1e-5);
+  EXPECT_LT(largest_difference(weights("out/" + adapter), weights(fixture("lora") / adapter)),
+            1e-5);
 
   const std::string checkpoint = fixture("lora/checkpoint-2");
   succeed("export " + checkpoint + " adapter");

@@ -87,7 +87,8 @@ class TokenCache : public ::testing::Test {
       preparation.log().warn("{}, line 3: something is odd", file_);
       return SplitSummary{"some numbers"};
     };
-    return BareDataset(tokenize_once({{file_}, "numbers"}, {tokenizer_, {}, options, log}, prepare));
+    return BareDataset(
+        tokenize_once({{file_}, "numbers"}, {tokenizer_, {}, options, log}, prepare));
   }
 
   void expect_numbers(const Dataset& data) const {
@@ -124,9 +125,8 @@ class TokenCache : public ::testing::Test {
       members.emplace_back([&, i] {
         ThreadCrew crew(table, i);
         Log silent;
-        errors[i] = input_error_of([&] {
-          expect_numbers(numbers({folder_ / folders[i], false, 1, &crew}, silent));
-        });
+        errors[i] = input_error_of(
+            [&] { expect_numbers(numbers({folder_ / folders[i], false, 1, &crew}, silent)); });
       });
     }
     for (std::thread& member : members) member.join();
@@ -280,9 +280,8 @@ TEST_F(TokenCache, AFileThatChangesMeanwhileIsNotCached) {
     folder_.write("rows.txt", "more rows");
     return SplitSummary{};
   };
-  EXPECT_THAT(input_error_of([&] {
-                tokenize_once({{file_}, ""}, {tokenizer_, {}, cache_, silent}, prepare);
-              }),
+  EXPECT_THAT(input_error_of(
+                  [&] { tokenize_once({{file_}, ""}, {tokenizer_, {}, cache_, silent}, prepare); }),
               HasSubstr("rows.txt: the file changed while it was read"));
   EXPECT_TRUE(entries().empty());
 }
@@ -396,7 +395,10 @@ TEST_F(TokenCache, EveryOptionOfLanguageModelsIsInTheKey) {
       [&] { task_.hold_out_validation = false, give("chat.txt", chat); },
       [&] { lm.block_size = 9, give("chat.jsonl", chat), give_template("x "); },
       [&] { give_template("y "); },
-      [&] { lm.block_size = 3; lm.text_column = "note"; },
+      [&] {
+        lm.block_size = 3;
+        lm.text_column = "note";
+      },
   });
 }
 
@@ -423,7 +425,8 @@ TEST_F(TokenCache, EveryOptionOfSeq2SeqIsInTheKey) {
 
 TEST_F(TokenCache, ATokenizersSettingsAreInItsIdentity) {
   fs::copy(source_path("inputs/tiny-roberta"), folder_ / "copy");
-  const std::optional<uint64_t> usual = Tokenizer::load(source_path("inputs/tiny-roberta")).identity();
+  const std::optional<uint64_t> usual =
+      Tokenizer::load(source_path("inputs/tiny-roberta")).identity();
   EXPECT_EQ(Tokenizer::load(folder_ / "copy").identity(), usual);
   folder_.write("copy/tokenizer_config.json", R"({"add_prefix_space": true})");
   EXPECT_NE(Tokenizer::load(folder_ / "copy").identity(), usual);

@@ -1,4 +1,5 @@
-// Image classification: folders of pictures, which are decoded only when a batch needs them.
+// Image classification: pictures in folders or rows, which are decoded only when a batch needs
+// them.
 #pragma once
 
 #include <optional>
@@ -28,7 +29,7 @@ class ImageExamples : public Dataset {
   mutable std::set<std::string> shown_remarks;
 };
 
-// The classes of the training folder, sorted as text.
+// The classes of the training images: sorted as text, or in the order that their files declare.
 std::vector<std::string> training_classes(const TaskOptions& options);
 
 // Labels are the ids that `limits` gives the classes, whichever of them the split has.
