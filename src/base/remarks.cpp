@@ -37,4 +37,10 @@ std::vector<std::string> take_remarks() {
   return std::exchange(remarks.waiting, {});
 }
 
+std::vector<std::string> all_remarks() {
+  Remarks& remarks = remarks_of_process();
+  const std::scoped_lock lock(remarks.mutex);
+  return {remarks.given.begin(), remarks.given.end()};
+}
+
 }  // namespace lockstep

@@ -13,5 +13,7 @@ namespace lockstep {
 void remark(const std::string& text);
 
 std::vector<std::string> take_remarks();
+// Those that have been taken too.
+std::vector<std::string> all_remarks();
 
 }  // namespace lockstep
