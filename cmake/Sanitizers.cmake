@@ -72,5 +72,5 @@ target_include_directories(thread_tests PRIVATE tests)
 target_compile_definitions(thread_tests PRIVATE LOCKSTEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_options(thread_tests PRIVATE -fsanitize=thread)
 target_link_libraries(thread_tests PRIVATE ${thread_checked_objects} lockstep_data lockstep_text
-  GTest::gmock_main)
+  GTest::gmock_main ${RAPIDCHECK_LIBRARY})
 add_sanitized_test(thread.watchdog_and_writers thread_tests)
