@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "lockstep/base/wording.hpp"
 #include "lockstep/comm/mpi_handle.hpp"
@@ -14,11 +15,12 @@ namespace {
 constexpr int gather_tag = 1;
 
 // MPI counts are ints, so anything long goes in pieces.
+constexpr size_t longest_message = size_t{1} << 24;
+
 template <class T, class Action>
 void in_pieces(std::span<T> items, Action action) {
-  constexpr size_t piece = size_t{1} << 24;
-  for (size_t done = 0; done < items.size(); done += piece) {
-    action(items.data() + done, static_cast<int>(std::min(piece, items.size() - done)));
+  for (size_t done = 0; done < items.size(); done += longest_message) {
+    action(items.data() + done, static_cast<int>(std::min(longest_message, items.size() - done)));
     heartbeat();
   }
 }
@@ -30,25 +32,46 @@ std::vector<int64_t> sizes_of_all(const Communicator& ranks, int64_t mine) {
   return sizes;
 }
 
-std::vector<std::string> gather_sized(const Communicator& ranks, std::string_view bytes,
-                                      std::span<const int64_t> sizes) {
+int64_t total_of(std::span<const int64_t> sizes) {
+  return std::accumulate(sizes.begin(), sizes.end(), int64_t{0});
+}
+
+std::vector<std::string> cut_by(std::span<const int64_t> sizes, std::string_view joined) {
+  std::vector<std::string> all;
+  for (const int64_t size : sizes) {
+    all.emplace_back(joined.substr(0, size));
+    joined.remove_prefix(size);
+  }
+  return all;
+}
+
+// On the root, all ranks' bytes in a row. Much goes rank by rank, and little in one collective,
+// which MPI can run as a tree.
+std::string gather_joined(const Communicator& ranks, std::string_view bytes,
+                          std::span<const int64_t> sizes) {
   MPI_Comm comm = ranks.handle().comm;
-  if (!ranks.is_root()) {
+  std::string joined(ranks.is_root() ? total_of(sizes) : 0, '\0');
+  if (total_of(sizes) <= int64_t{longest_message}) {
+    const std::vector<int> counts(sizes.begin(), sizes.end());
+    std::vector<int> starts(counts.size());
+    std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);
+    check_mpi(MPI_Gatherv(bytes.data(), counts[ranks.rank()], MPI_BYTE, joined.data(),
+                          counts.data(), starts.data(), MPI_BYTE, 0, comm),
+              "MPI_Gatherv");
+  } else if (ranks.is_root()) {
+    size_t filled = bytes.copy(joined.data(), bytes.size());
+    for (int rank = 1; rank < ranks.size(); filled += sizes[rank++]) {
+      in_pieces(std::span(joined).subspan(filled, sizes[rank]), [&](char* data, int count) {
+        check_mpi(MPI_Recv(data, count, MPI_BYTE, rank, gather_tag, comm, MPI_STATUS_IGNORE),
+                  "MPI_Recv");
+      });
+    }
+  } else {
     in_pieces(std::span(bytes), [&](const char* data, int count) {
       check_mpi(MPI_Send(data, count, MPI_BYTE, 0, gather_tag, comm), "MPI_Send");
     });
-    return {};
   }
-  std::vector<std::string> all(ranks.size());
-  all[0] = bytes;
-  for (int rank = 1; rank < ranks.size(); ++rank) {
-    all[rank].resize(sizes[rank]);
-    in_pieces(std::span(all[rank]), [&](char* data, int count) {
-      check_mpi(MPI_Recv(data, count, MPI_BYTE, rank, gather_tag, comm, MPI_STATUS_IGNORE),
-                "MPI_Recv");
-    });
-  }
-  return all;
+  return joined;
 }
 
 void broadcast_sized(const Communicator& ranks, std::string& bytes, int64_t size) {
@@ -162,16 +185,17 @@ void Communicator::sum(std::span<double> values) const {
 
 std::vector<std::string> Communicator::gather(std::string_view bytes) const {
   const Meeting meeting(*this, Collective::gather);
-  return gather_sized(*this, bytes, sizes_of_all(*this, std::ssize(bytes)));
+  const std::vector<int64_t> sizes = sizes_of_all(*this, std::ssize(bytes));
+  const std::string joined = gather_joined(*this, bytes, sizes);
+  return is_root() ? cut_by(sizes, joined) : std::vector<std::string>();
 }
 
 std::vector<std::string> Communicator::all_gather(std::string_view bytes) const {
   const Meeting meeting(*this, Collective::all_gather);
   const std::vector<int64_t> sizes = sizes_of_all(*this, std::ssize(bytes));
-  std::vector<std::string> all = gather_sized(*this, bytes, sizes);
-  all.resize(size_);
-  for (int rank = 0; rank < size_; ++rank) broadcast_sized(*this, all[rank], sizes[rank]);
-  return all;
+  std::string joined = gather_joined(*this, bytes, sizes);
+  broadcast_sized(*this, joined, total_of(sizes));
+  return cut_by(sizes, joined);
 }
 
 void Communicator::broadcast(std::string& bytes) const {

@@ -35,6 +35,18 @@ std::vector<Ids> hands_of_ranks(std::span<const int64_t> ids,
   return dealt;
 }
 
+// Ranks even out their work within tables of so many, so that dealing does not grow with the world.
+constexpr int ranks_at_a_table = 256;
+
+// The hands of the table whose first rank is `first`.
+std::vector<Ids> hands_at_table(int first, std::span<const int64_t> ids,
+                                const std::function<int64_t(int64_t)>& cost_of, Deal deal) {
+  const int end = std::min(deal.ranks, first + ranks_at_a_table);
+  const Range share{std::ssize(ids) * first / deal.ranks, std::ssize(ids) * end / deal.ranks};
+  deal.ranks = end - first;
+  return hands_of_ranks(ids.subspan(share.begin, share.size()), cost_of, deal);
+}
+
 // Taking turns keeps the longest examples out of one micro-batch, which would set the peak memory.
 std::vector<Ids> micro_batches_of(const Ids& mine, const Deal& deal) {
   std::vector<std::vector<int64_t>> micro_batches(deal.micro_batches);
@@ -52,15 +64,19 @@ Deal spread_thin(Deal deal, int64_t examples) {
 
 std::vector<Ids> deal_examples(std::span<const int64_t> ids,
                                const std::function<int64_t(int64_t)>& cost_of, const Deal& deal) {
-  return micro_batches_of(hands_of_ranks(ids, cost_of, deal)[deal.rank], deal);
+  const int seat = deal.rank % ranks_at_a_table;
+  return micro_batches_of(hands_at_table(deal.rank - seat, ids, cost_of, deal)[seat], deal);
 }
 
 std::vector<std::vector<Ids>> deal_to_all(std::span<const int64_t> ids,
                                           const std::function<int64_t(int64_t)>& cost_of,
                                           const Deal& deal) {
   std::vector<std::vector<Ids>> dealt;
-  for (const Ids& hand : hands_of_ranks(ids, cost_of, deal))
-    dealt.push_back(micro_batches_of(hand, deal));
+  for (int first = 0; first < deal.ranks; first += ranks_at_a_table) {
+    for (const Ids& hand : hands_at_table(first, ids, cost_of, deal)) {
+      dealt.push_back(micro_batches_of(hand, deal));
+    }
+  }
   return dealt;
 }
 

@@ -40,6 +40,14 @@ TEST_F(Layouts, WithDropoutOnTheSameGlobalBatchGivesTheSameLosses) {
   EXPECT_GT(std::abs(logged("plain", "loss")[0] - logged("out", "loss")[0]), 1e-3);
 }
 
+TEST_F(Layouts, ThirtyTwoRanksGiveOneRanksCurve) {
+  const std::string flags = steady_adam + "--max_steps 3 --max_train_samples 45 ";
+  train(flags + "--per_device_train_batch_size 32");
+  train(flags + "--per_device_train_batch_size 1 --zero_stage 3 --output_dir many", 32);
+  expect_close(logged("many", "loss"), logged("out", "loss"));
+  EXPECT_LT(largest_difference(weights("many"), weights("out")), 1e-5);
+}
+
 TEST_F(Layouts, EqualSettingsGiveEqualBitsAndAnotherSeedDoesNot) {
   train("--max_steps 4", 2);
   train("--max_steps 4 --output_dir again", 2);

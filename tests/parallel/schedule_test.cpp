@@ -39,6 +39,23 @@ TEST(Dealing, GivesEachExampleOnceWithinTheRoomAndEvensTheWork) {
   }
 }
 
+TEST(Dealing, InALargeWorldEachRankLooksOnlyAtAPartOfTheBatch) {
+  for (const int64_t examples : {5, 1999, 2000}) {
+    const Ids ids = RandomKey(1).permutation(examples);
+    int64_t looks = 0;
+    const auto cost = [&](int64_t id) { return ++looks, id % 7; };
+    const auto hands = deal_to_all(ids, cost, {0, 1000, 2, 1});
+    Ids seen;
+    for (const auto& hand : hands) seen.insert(seen.end(), hand[0].begin(), hand[0].end());
+    EXPECT_TRUE(std::ranges::is_permutation(seen, ids));
+    for (const int rank : {0, 255, 256, 999}) {
+      looks = 0;
+      EXPECT_EQ(deal_examples(ids, cost, {rank, 1000, 2, 1}), hands[rank]);
+      EXPECT_LE(looks, 512);
+    }
+  }
+}
+
 TEST(Dealing, KeepsTheLongestExamplesApart) {
   const Ids ids{1, 2, 80, 90};
   const auto cost = [](int64_t id) { return id; };
