@@ -26,8 +26,8 @@ int answer_launcher(const Arguments& arguments) {
   const auto read = arguments[1] == "sweep" ? options_of_a_trial : parse_train_options;
   const TrainOptions options =
       read({arguments.begin() + 2, arguments.end()}, static_cast<int>(ranks));
-  fmt::print("{:.0f} {} {}\n", std::ceil(options.stall_timeout), options.device.threads,
-             options.output.output_dir);
+  fmt::print("{:.0f} {} {} {}\n", std::ceil(options.stall_timeout), options.device.threads,
+             options.batches.gradient_accumulation_steps, options.output.output_dir);
   return 0;
 }
 

@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # Its variables are shared with lockstep-launch.
-# Weak scaling: each rank keeps its batch and its cores as ranks are added.
+# Weak scaling: each rank keeps its batch and its cores as ranks are added. Strong scaling: fewer ranks
+# accumulate more batches, so that a step is the same work on any number.
 
 speed_of() {
   sed -En 's/.*"train_samples_per_second": *([0-9.eE+-]+).*/\1/p' "$1/train_results.json"
@@ -7,8 +8,10 @@ speed_of() {
 
 study_scaling() {
   [[ ${arguments[0]} == train ]] || refuse "--scaling works with train only"
-  local count counts=() same_threads=() cpus cores
-  for ((count = 1; count < ranks; count *= 2)); do counts+=("$count"); done
+  local count counts=() same_threads=() same_batch=() cpus cores
+  for ((count = 1; count < ranks; count *= 2)); do
+    [[ -n $is_strong ]] && ((ranks % count > 0)) || counts+=("$count")
+  done
   counts+=("$ranks")
   # Left to itself, a lone rank would take the cores of those that are missing.
   if [[ -z ${OMP_NUM_THREADS:-} && $threads == 0 ]]; then
@@ -21,7 +24,8 @@ study_scaling() {
   fi
 
   for count in "${counts[@]}"; do
-    launch "$count" "${arguments[@]}" "${same_threads[@]}" \
+    [[ -z $is_strong ]] || same_batch=(--gradient_accumulation_steps $((accumulation * ranks / count)))
+    launch "$count" "${arguments[@]}" "${same_threads[@]}" "${same_batch[@]}" \
       --output_dir "$scaling_folder/ranks-$count" --overwrite_output_dir \
       --save_strategy no --eval_strategy no --do_eval false --load_best_model_at_end false
     ((code == 0)) || return 0

@@ -44,6 +44,7 @@ train --do_trian|did you mean --do_train
 --requeue 3 doctor|only inside a Slurm or PBS job
 --do_train|lockstep's own flags come after its command
 --scaling out doctor|train only
+--strong doctor|--strong needs --scaling
 END
 
 echo "Keepalives give up before the watchdog does"
@@ -61,7 +62,7 @@ printf '{"seed": 1, "output_dir": "runs, #1"}' >run.json
 printf 'method: grid\nparameters: {seed: {values: [1, 2]}}\n' >sweep.yaml
 expect_folder() {
   expect_exit 0 lockstep --for-launcher 1 "${@:2}"
-  expect_equal "the answer for '${*:2}'" "$(<run.log)" "300 0 $1"
+  expect_equal "the answer for '${*:2}'" "$(<run.log)" "300 0 1 $1"
 }
 expect_folder 'runs, #1' train run.json "${train[@]}"
 expect_folder 'runs, #1' sweep sweep.yaml run.json "${train[@]}"

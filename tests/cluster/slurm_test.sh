@@ -106,6 +106,12 @@ the_scaling_template_compares_one_rank_with_two() {
   submit --ntasks-per-node 1 jobs/slurm/scaling.sh plain.yaml
   expect_end COMPLETED 0
   expect_scaling_table
+  STRONG=1 submit --ntasks-per-node 1 jobs/slurm/scaling.sh plain.yaml
+  expect_end COMPLETED 0
+  # Both runs have then seen the same examples.
+  local epochs='s/.*"epoch": *([0-9.]+).*/\1/p'
+  expect_equal "the epochs of one rank" "$(sed -En "$epochs" out/scaling/ranks-1/train_results.json)" 6.25
+  expect_equal "the epochs of two" "$(sed -En "$epochs" out/scaling/ranks-2/train_results.json)" 6.25
 }
 
 srun_without_pmix_is_refused_with_the_remedy() {
