@@ -27,7 +27,7 @@ RECIPE = {
 }
 
 
-def parse_arguments() -> argparse.Namespace:
+def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -39,7 +39,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--warm_up", type=int, default=2, help="steps before the timed ones")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--gpu", action="store_true")
-    return parser.parse_args()
+    parser.add_argument("--python", default=sys.executable, help="one that has OpenNMT-py")
+    return parser.parse_args(arguments)
 
 
 def write_side(folder: Path, side: str, sentences: int, length: int, seed: int) -> None:
@@ -79,19 +80,19 @@ def rounds(options: argparse.Namespace) -> Iterator[dict[str, list[str]]]:
             flags = ["-config", str(config), "-save_model", f"{scratch}/model"]
             device = f"--device={'cuda' if options.gpu else 'cpu'}"
             yield {
-                "OpenNMT-py": [sys.executable, "-m", "onmt.bin.train", *flags],
+                "OpenNMT-py": [options.python, "-m", "onmt.bin.train", *flags],
                 "Lockstep": [str(options.binary), "train", *flags, device],
             }
 
 
-def main() -> None:
-    options = parse_arguments()
+def main(arguments: list[str]) -> side_by_side.Results:
+    options = parse_arguments(arguments)
     job = (
         f"an LSTM translator, batch {options.batch}, "
         f"{options.src_length} source and {options.tgt_length} target tokens"
     )
-    side_by_side.compare(job, rounds(options), options.warm_up, options.steps)
+    return side_by_side.compare(job, rounds(options), options.warm_up, options.steps)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -9,9 +9,6 @@ Run it with a Python that has torch, torchvision, transformers and accelerate.
 """
 
 import argparse
-import csv
-import json
-import random
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -20,17 +17,16 @@ from functools import partial
 from pathlib import Path
 
 import random_llama
+import samples
 import side_by_side
 
 HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parent / "tests" / "peers"))
-
 ENCODER = "FacebookAI/roberta-base"
 T5 = "google-t5/t5-small"
 VIT = "google/vit-base-patch16-224"
 
 
-def parse_arguments() -> argparse.Namespace:
+def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -58,7 +54,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--dynamic_padding", action="store_true", help="Trainer pads to the batch, not to 384"
     )
-    options = parser.parse_args()
+    parser.add_argument(
+        "--best", action="store_true", help="also Trainer grouped by length, and with torch.compile"
+    )
+    options = parser.parse_args(arguments)
     if options.dynamic_padding and not options.squad:
         parser.error("--dynamic_padding is for SQuAD")
     if options.model if options.llama else options.block_size:
@@ -69,22 +68,6 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
-def write_sample(squad: Path, count: int, seed: int, file: Path) -> None:
-    from qa_peer import read_rows
-
-    with file.open("w", encoding="utf-8") as out:
-        for row in random.Random(seed).sample(read_rows(squad), count):
-            answers = [{"text": text, "answer_start": start} for text, start in row.answers]
-            record = {"id": row.id, "question": row.question, "context": row.context}
-            print(json.dumps(record | {"answers": answers}), file=out)
-
-
-def write_pairs(table: Path, count: int, seed: int, file: Path) -> None:
-    with table.open(encoding="utf-8", newline="") as lines:
-        rows = random.Random(seed).sample(list(csv.DictReader(lines)), count)
-    file.write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="utf-8")
-
-
 def write_inputs(options: argparse.Namespace, seed: int, folder: Path) -> list[str]:
     """Returns the flags that name a round's model and data."""
     if options.vit:
@@ -93,16 +76,24 @@ def write_inputs(options: argparse.Namespace, seed: int, folder: Path) -> list[s
     examples = options.batch * (options.warm_up + options.steps)
     rows = folder / "rows.jsonl"
     pretrained = [f"--model_name_or_path={options.model}", f"--train_file={rows}"]
+    sample = samples.Sample(options.model, options.batch, options.warm_up, options.steps, seed)
     if options.squad:
-        write_sample(options.squad, examples, seed, rows)
+        samples.write_questions(options.squad, sample, folder)
         return pretrained
     if options.t5:
-        write_pairs(options.t5, examples, seed, rows)
+        samples.write_pairs(options.t5, sample, folder)
         return [*pretrained, "--source_column=utterance", "--target_column=ltl_formula"]
     model, text = folder / "model", folder / "text.txt"
     random_llama.write_model(model, options.llama)
     random_llama.write_text(text, options.llama, examples * options.block_size, seed)
     return [f"--config_name={model}", f"--train_file={text}", f"--block_size={options.block_size}"]
+
+
+def programs(options: argparse.Namespace) -> dict[str, list[str]]:
+    return {
+        "Trainer": [sys.executable, str(HERE / "run_trainer.py")],
+        "Lockstep": [str(options.binary), "train", "--overwrite_output_dir"],
+    }
 
 
 def commands(options: argparse.Namespace, inputs: list[str], output: Path) -> dict[str, list[str]]:
@@ -120,10 +111,16 @@ def commands(options: argparse.Namespace, inputs: list[str], output: Path) -> di
         *(["--tf32=true"] if options.tf32 else []),
     ]
     padding = f"--pad_to_max_length={not options.dynamic_padding}"
-    return {
-        "Trainer": [sys.executable, str(HERE / "run_trainer.py"), *shared, padding],
-        "Lockstep": [str(options.binary), "train", *shared, "--overwrite_output_dir"],
-    }
+    trainer, lockstep = ([*program, *shared] for program in programs(options).values())
+    engines = {"Trainer": [*trainer, padding]}
+    if options.best:
+        name = "Trainer"
+        if options.squad or options.t5:
+            name += ", grouped"
+            trainer += [f"--train_file={output.parent}/grouped.jsonl", "--pad_to_max_length=false"]
+            engines[name] = trainer
+        engines[f"{name}, compiled"] = [*trainer, "--torch_compile"]
+    return engines | {"Lockstep": lockstep}
 
 
 def describe_job(options: argparse.Namespace) -> str:
@@ -139,10 +136,12 @@ def rounds(options: argparse.Namespace) -> Iterator[dict[str, list[str]]]:
             yield commands(options, inputs, Path(scratch) / "output")
 
 
-def main() -> None:
-    options = parse_arguments()
-    side_by_side.compare(describe_job(options), rounds(options), options.warm_up, options.steps)
+def main(arguments: list[str]) -> side_by_side.Results:
+    options = parse_arguments(arguments)
+    return side_by_side.compare(
+        describe_job(options), rounds(options), options.warm_up, options.steps
+    )
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

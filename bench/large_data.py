@@ -44,7 +44,9 @@ def copies_of(articles: list[Json], questions: int) -> Iterator[Json]:
         for article in articles:
             paragraphs = []
             for paragraph in article["paragraphs"]:
-                qas = [qa | {"id": f"{n:024x}"} for qa, n in zip(paragraph["qas"], ids, strict=False)]
+                qas = [
+                    qa | {"id": f"{n:024x}"} for qa, n in zip(paragraph["qas"], ids, strict=False)
+                ]
                 if qas:
                     paragraphs.append({"context": f"{paragraph['context']} {copy}", "qas": qas})
                     questions -= len(qas)

@@ -17,6 +17,7 @@ from seq2seq_peer import pair_features
 @dataclass
 class Inputs:
     train_file: str = ""
+    validation_file: str = ""  # In place of it, to evaluate and not to train.
     model_name_or_path: str = ""  # An encoder, for question answering.
     pad_to_max_length: bool = True
     config_name: str = ""  # Or a language model, which starts from random weights.
@@ -94,9 +95,15 @@ def job_of(inputs: Inputs) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = transformers.HfArgumentParser((Inputs, transformers.TrainingArguments))
+    parser = transformers.HfArgumentParser((Inputs, transformers.Seq2SeqTrainingArguments))
     inputs, arguments = parser.parse_args_into_dataclasses()
-    transformers.Trainer(args=arguments, callbacks=[StepLines()], **job_of(inputs)).train()
+    inputs.train_file = inputs.train_file or inputs.validation_file
+    kind = transformers.Seq2SeqTrainer if inputs.source_column else transformers.Trainer
+    trainer = kind(args=arguments, callbacks=[StepLines()], **job_of(inputs))
+    if inputs.validation_file:
+        trainer.save_metrics("eval", trainer.evaluate(trainer.train_dataset))
+    else:
+        trainer.train()
 
 
 if __name__ == "__main__":

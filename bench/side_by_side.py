@@ -18,12 +18,25 @@ STEP_LINE = re.compile(r"(?:\[.*\] )?[Ss]tep +(\d+)")
 
 
 @dataclass(frozen=True)
+class Run:
+    lines: list[str]
+    steps_ended_at: dict[int, float]  # In seconds from the start.
+    peak_bytes: int  # Of the largest process.
+
+
+@dataclass(frozen=True)
 class Measurement:
     seconds_a_step: float
     peak_bytes: int
+    seconds_to_step_1: float = 0  # From the start to that step's end.
+    speed_line: str = ""  # Lockstep's own account.
 
 
-def measure(command: list[str], warm_up: int, steps: int) -> Measurement:
+Results = dict[str, list[Measurement]]  # By engine, one for each round.
+
+
+def run(command: list[str]) -> Run:
+    start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert process.stdout is not None
     lines = []
@@ -31,36 +44,63 @@ def measure(command: list[str], warm_up: int, steps: int) -> Measurement:
     for line in process.stdout:
         lines.append(line)
         if step := STEP_LINE.match(line):
-            ended_at.setdefault(int(step[1]), time.perf_counter())
+            ended_at.setdefault(int(step[1]), time.perf_counter() - start)
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
-        sys.exit(f"{command[0]} failed:\n{''.join(lines)}")
+        sys.exit(f"{' '.join(command)} failed:\n{''.join(lines)}")
+    return Run(lines, ended_at, usage.ru_maxrss * 1024)
+
+
+def measure(command: list[str], warm_up: int, steps: int) -> Measurement:
+    done = run(command)
+    ended_at = done.steps_ended_at
+    speed = next((line.strip() for line in done.lines if line.startswith("speed: ")), "")
     seconds = ended_at[warm_up + steps] - ended_at[warm_up]
-    return Measurement(seconds / steps, usage.ru_maxrss * 1024)
+    return Measurement(seconds / steps, done.peak_bytes, ended_at[1], speed)
 
 
 def describe_machine() -> str:
-    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{name[1] if name else 'unknown processor'}, {len(os.sched_getaffinity(0))} cores"
+    facts = Path("/proc/cpuinfo").read_text()
+    name = re.search(r"model name\s*: (.*)", facts)
+    vectors = " with AVX-512" if "avx512f" in facts else " with AVX2" if "avx2" in facts else ""
+    cores = len(os.sched_getaffinity(0))
+    return f"{name[1] if name else 'unknown processor'}{vectors}, {cores} cores"
 
 
-def compare(job: str, rounds: Iterable[dict[str, list[str]]], warm_up: int, steps: int) -> None:
-    """Each round has a command for each engine, one of which is "Lockstep"."""
+def mean_seconds(runs: list[Measurement]) -> float:
+    return statistics.mean(run.seconds_a_step for run in runs)
+
+
+def peak_gibibytes(runs: list[Measurement]) -> float:
+    return max(run.peak_bytes for run in runs) / (1 << 30)
+
+
+def take_turns(
+    job: str, rounds: Iterable[dict[str, list[str]]], warm_up: int, steps: int
+) -> Results:
+    """Each round has a command for each engine."""
     print(f"{describe_machine()}; {job}", flush=True)
-    results: dict[str, list[Measurement]] = defaultdict(list)
+    results: Results = defaultdict(list)
     for number, commands in enumerate(rounds, start=1):
         for engine, command in commands.items():
             result = measure(command, warm_up, steps)
             results[engine].append(result)
             print(f"round {number}: {engine} {result.seconds_a_step:.4g} s a step", flush=True)
+    return results
 
-    mean = {name: statistics.mean(m.seconds_a_step for m in runs) for name, runs in results.items()}
-    peak = {name: max(m.peak_bytes for m in runs) for name, runs in results.items()}
-    for engine in results:
-        print(f"{engine}: {mean[engine]:.4g} s a step, {peak[engine] / 2**30:.2f} GiB resident")
-    for peer in results:
+
+def compare(job: str, rounds: Iterable[dict[str, list[str]]], warm_up: int, steps: int) -> Results:
+    """One of the engines is "Lockstep"."""
+    results = take_turns(job, rounds, warm_up, steps)
+    for engine, runs in results.items():
+        print(
+            f"{engine}: {mean_seconds(runs):.4g} s a step, {peak_gibibytes(runs):.2f} GiB resident"
+        )
+    ours = results["Lockstep"]
+    for peer, runs in results.items():
         if peer != "Lockstep":
             print(
-                f"Lockstep runs at {mean[peer] / mean['Lockstep']:.2f} times {peer}'s speed, "
-                f"in {peak['Lockstep'] / peak[peer]:.2f} of its host memory"
+                f"Lockstep runs at {mean_seconds(runs) / mean_seconds(ours):.2f} times the speed of "
+                f"{peer}, in {peak_gibibytes(ours) / peak_gibibytes(runs):.2f} of its host memory"
             )
+    return results

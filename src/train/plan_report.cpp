@@ -102,7 +102,8 @@ std::string plan_json(const PlanReport& report) {
     const StageNeed& need = report.stages[stage];
     Json rank{{"peak_bytes", peak_of(report, stage)},
               {"pipeline_stage", stage},
-              {"units", units_of(report, stage)}};
+              {"units", units_of(report, stage)},
+              {"unit_count", PipelineStage{layout.starts, stage}.units(report.model).size()}};
     for (const MemoryRow& row : rows_of(need)) rank[std::string(row.key)] = row.bytes;
     rank["snapshot_bytes"] = snapshot_of(report, stage);
     rank["offloaded_bytes"] = need.state.offloaded;
