@@ -1,7 +1,7 @@
 """Times 2 ranks of one thread against 1, and against Trainer under DDP and under DeepSpeed.
 
-Every rank has the same batch, so perfect scaling leaves a step's time as it is. Run it with a Python
-that has torch, transformers and accelerate; DeepSpeed is measured if it is there too.
+Every rank has the same batch, so perfect scaling leaves a step's time as it is. Run it with a
+Python that has torch, transformers and accelerate; DeepSpeed is measured if it is there too.
 """
 
 import argparse

@@ -1,6 +1,7 @@
-"""Times Lockstep at ten times the batch and ten times the length. It takes compare_trainer.py's flags.
+"""Times Lockstep at ten times the batch and ten times the length.
 
-If time grows only as the work does, the rate of useful operations stays as it is.
+It takes compare_trainer.py's flags. If time grows only as the work does, the rate of useful
+operations stays as it is.
 """
 
 import sys

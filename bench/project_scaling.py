@@ -38,7 +38,7 @@ def step_seconds(options: argparse.Namespace, ranks: int, stage: int, batches: i
     command += [f"--zero_stage={stage}", f"--gradient_accumulation_steps={batches}"]
     plan = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
     rank = json.loads(plan)["ranks"][0]
-    # A collective is a message to every other rank. A unit has two a step, or at ZeRO-3 three a batch.
+    # A collective is a message to each rank. A unit has two a step, or at ZeRO-3 three a batch.
     messages = rank["unit_count"] * (3 * batches if stage == 3 else 2) * (ranks - 1)
     sending = rank["sent_bytes_per_step"] * 8 / (options.gigabits * 1e9)
     return float(batches * options.step_seconds + sending + messages * options.microseconds / 1e6)

@@ -99,8 +99,7 @@ def compare(job: str, rounds: Iterable[dict[str, list[str]]], warm_up: int, step
     ours = results["Lockstep"]
     for peer, runs in results.items():
         if peer != "Lockstep":
-            print(
-                f"Lockstep runs at {mean_seconds(runs) / mean_seconds(ours):.2f} times the speed of "
-                f"{peer}, in {peak_gibibytes(ours) / peak_gibibytes(runs):.2f} of its host memory"
-            )
+            speed = mean_seconds(runs) / mean_seconds(ours)
+            memory = peak_gibibytes(ours) / peak_gibibytes(runs)
+            print(f"Lockstep has {speed:.2f} times the speed of {peer}, in {memory:.2f} of its RAM")
     return results
