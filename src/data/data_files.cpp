@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <memory>
+#include <set>
 
 #include "dataset_layout.hpp"
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/paths.hpp"
+#include "lockstep/base/remarks.hpp"
+#include "split_patterns.hpp"
 
 namespace lockstep {
 namespace {
@@ -55,6 +58,20 @@ std::vector<fs::path> globbed(const std::string& pattern) {
   return {names.begin(), names.end()};
 }
 
+// The rules for splits pass over extra.parquet if train.parquet is beside it.
+void check_folder_is_whole(const DatasetTree& tree, const SplitFiles& split) {
+  const std::set<std::string> taken(split.files.begin(), split.files.end());
+  for (const std::string& file : files_matching("*", tree.files)) {
+    if (taken.contains(file)) continue;
+    throw InputError(
+        "{}: by its name or format, {} is not of one split with {}; give the files as a pattern",
+        tree.name, file, split.files.front());
+  }
+  if (const auto shard = find_missing_shard(split.files)) {
+    remark(fmt::format("warning: {}: it lacks the shard {}", tree.name, *shard));
+  }
+}
+
 std::vector<fs::path> files_in_folder(const fs::path& folder) {
   DatasetTree tree = folder_tree(folder, /*with_subfolders=*/false);
   std::erase_if(tree.files, [](const fs::path& name) {
@@ -71,6 +88,7 @@ std::vector<fs::path> files_in_folder(const fs::path& folder) {
         folder.string());
   }
   require_files(tree, splits.front());
+  if (!tree.has(std::string(saved_dataset_name))) check_folder_is_whole(tree, splits.front());
   std::vector<fs::path> files;
   for (const std::string& name : splits.front().files) files.push_back(folder / name);
   return files;

@@ -8,6 +8,7 @@
 #include "fake_hub.hpp"
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/json.hpp"
+#include "lockstep/base/remarks.hpp"
 #include "lockstep/data/data_files.hpp"
 #include "lockstep/data/image_pack.hpp"
 #include "lockstep/data/named_dataset.hpp"
@@ -178,6 +179,16 @@ class DatasetFolder : public ::testing::Test {
   ScratchFolder folder;
   Log log;
 };
+
+TEST_F(DatasetFolder, GivenAsOneSplitLosesNoFileInSilence) {
+  folder.write("train-00000-of-00002.parquet", "");
+  folder.write("._train.parquet", "");
+  take_remarks();
+  EXPECT_EQ(files_of(folder.path()).size(), 1);
+  EXPECT_THAT(take_remarks(), ElementsAre(HasSubstr("lacks the shard train-00001-of-00002")));
+  folder.write("extra.parquet", "");
+  EXPECT_THAT(fault_in(folder.path()), HasSubstr("extra.parquet is not of one split with"));
+}
 
 TEST_F(DatasetFolder, SplitsHaveTheFilesThatDatasetsGivesThemInItsOrder) {
   int layouts = 0;
