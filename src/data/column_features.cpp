@@ -24,14 +24,17 @@ bool has_class_names(const Json& feature) {
   return type_of_feature(feature) == "ClassLabel" && names != nullptr && names->is_array();
 }
 
-// Classes are told apart by their names, so each needs one of its own.
+// Classes are told apart by their names, so each needs one of its own. Tasks trim a row's label, so
+// a name with blanks around it would match no row.
 void make_names_distinct(Json& feature) {
   if (has_class_names(feature)) {
     std::set<std::string> taken{""};
     Json& names = feature["names"];
     for (size_t id = 0; id < names.size(); ++id) {
       std::string name = names[id].is_string() ? names[id].get<std::string>() : names[id].dump();
-      while (!taken.insert(name).second) name += fmt::format(" ({})", id);
+      name.erase(name.find_last_not_of(" \t\r\n") + 1);
+      name.erase(0, name.find_first_not_of(" \t\r\n"));
+      while (!taken.insert(name).second) name += fmt::format("{}({})", name.empty() ? "" : " ", id);
       names[id] = name;
     }
   } else if (feature.is_structured()) {
