@@ -23,6 +23,10 @@ struct FirstRow : std::exception {
 };
 
 FirstRow first_row_of(const std::string& file) {
+  if (std::error_code unknown; fs::is_other(file, unknown)) {
+    throw InputError("{}: a pipe cannot name the other splits' columns; give {}", file,
+                     name_the_columns);
+  }
   try {
     for_each_record(file, [](const Record& row) { throw FirstRow(row); });
   } catch (const FirstRow& first) {
@@ -83,6 +87,22 @@ void choose_columns(PairFile& pairs, const FirstRow& first, bool may_lack_target
   }
 }
 
+// `sides` holds the first row's languages, or is the row itself.
+PairFile with_fields_chosen(const Record& first, const Json& sides, const std::string& file,
+                            const Seq2SeqOptions& options, bool may_lack_target, Log& log) {
+  PairFile pairs{.source_field = options.source_column, .target_field = options.target_column};
+  if (!options.source_lang.empty()) {
+    pairs.source_field = field_of_language(options.source_lang, sides);
+    pairs.target_field = field_of_language(options.target_lang, sides);
+  } else if (pairs.source_field.empty() || pairs.target_field.empty()) {
+    const bool is_own = file_naming_columns(file, options).empty();
+    Log silent;
+    choose_columns(pairs, is_own ? FirstRow(first) : first_row_of(options.columns_from),
+                   may_lack_target, is_own ? log : silent);
+  }
+  return pairs;
+}
+
 // One side of the rows. A row may lack its field, as long as some row has it.
 class Column {
  public:
@@ -127,27 +147,22 @@ PairFile visit_pair_file(Split split, const SplitSource& source, const Seq2SeqOp
     const Json* const translation = by_language ? translation_in(row) : nullptr;
     return translation != nullptr ? Record(*translation, row.place()) : row;
   };
-  const FirstRow first = first_row_of(source.file);
-  const Record first_sides = sides_of(Record(first.fields, first.place));
-
-  PairFile pairs{.source_field = options.source_column, .target_field = options.target_column};
-  if (by_language) {
-    pairs.source_field = field_of_language(options.source_lang, first_sides.json());
-    pairs.target_field = field_of_language(options.target_lang, first_sides.json());
-  } else if (pairs.source_field.empty() || pairs.target_field.empty()) {
-    const bool is_own = file_naming_columns(source.file, options).empty();
-    Log silent;
-    choose_columns(pairs, is_own ? first : first_row_of(options.columns_from), keeps_all,
-                   is_own ? log : silent);
-  }
-
-  Column sources(pairs.source_field);
-  Column targets(pairs.target_field);
+  PairFile pairs;
+  Column sources("");
+  Column targets("");
+  std::optional<std::vector<std::string>> found;  // The first row's fields.
   RowTally without_source;
   RowTally without_target;
+  // The file is opened once, since it may be a pipe.
   for_each_record(source.file, [&](const Record& row) {
-    if (pairs.rows + pairs.left_out == source.max_samples) return;
     const Record sides = sides_of(row);
+    if (!found) {
+      found = names_in(sides.json());
+      pairs = with_fields_chosen(row, sides.json(), source.file, options, keeps_all, log);
+      sources = Column(pairs.source_field);
+      targets = Column(pairs.target_field);
+    }
+    if (pairs.rows + pairs.left_out == source.max_samples) return;
     PairRow pair{sources.text_in(sides), targets.text_in(sides), row.place()};
     without_source.add_if(pair.source.empty(), pair.place);
     without_target.add_if(pair.target.empty() && (keeps_all || !pair.source.empty()), pair.place);
@@ -159,10 +174,10 @@ PairFile visit_pair_file(Split split, const SplitSource& source, const Seq2SeqOp
     }
   });
 
-  const std::vector<std::string> found = names_in(first_sides.json());
+  if (!found) throw InputError("{}: the file has no rows", source.file);
   for (const Column* side : {&sources, &targets}) {
     if (side->is_there() || (side == &targets && keeps_all)) continue;
-    throw InputError("{}{}", side->absence(source.file, found),
+    throw InputError("{}{}", side->absence(source.file, *found),
                      by_language ? "" : fmt::format(" ({} name the columns)", name_the_columns));
   }
   if (pairs.rows == 0) {

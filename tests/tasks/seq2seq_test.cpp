@@ -1,4 +1,7 @@
 #include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <array>
 
 #include "lockstep/base/random.hpp"
 #include "lockstep/tasks/task.hpp"
@@ -102,6 +105,19 @@ TEST_F(Seq2Seq, TheDecoderReadsEachTargetBehindTheStartTokenAndCutTextsStillEnd)
   }
   EXPECT_THAT(log(), HasSubstr("a source that is cut to the 9 tokens of --max_source_length"));
   EXPECT_THAT(log(), HasSubstr("a target that is cut to the 5 tokens of --max_target_length"));
+}
+
+TEST_F(Seq2Seq, APipeGivesAllItsRows) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  const std::string rows = "in,out\ngo,F a\nstop,F b\n";
+  ASSERT_EQ(write(ends[1], rows.data(), rows.size()), std::ssize(rows));
+  close(ends[1]);
+  const TaskOptions task{.task = "seq2seq", .train_file = "/dev/fd/" + std::to_string(ends[0])};
+  Log silent;
+  EXPECT_EQ(
+      load_dataset(Split::train, task, tokenizer_, {.vocabulary = vocabulary_}, silent)->size(), 2);
+  close(ends[0]);
 }
 
 TEST_F(Seq2Seq, TheFirstTwoColumnsAreReadInEveryFormat) {
