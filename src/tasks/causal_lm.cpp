@@ -47,6 +47,10 @@ class LmDataset final : public CachedDataset {
 
 // The rows of the training file that datasets calls train[:5%], or those of train[5%:].
 Range share_of(Split split, const std::string& file, const CausalLmOptions& options, Log& log) {
+  if (std::error_code unknown; fs::is_other(file, unknown)) {
+    throw InputError(
+        "{}: a pipe is read once, so none of it can be held out; give a --validation_file", file);
+  }
   const int64_t percentage = options.validation_split_percentage;
   int64_t size = 0;
   const auto count = [&](const auto& /*row*/) { ++size; };

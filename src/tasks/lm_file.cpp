@@ -20,6 +20,11 @@ bool has_extension(const fs::path& path, std::initializer_list<std::string_view>
   return std::ranges::count(extensions, format_extension(path)) > 0;
 }
 
+bool is_file_of_rows(const fs::path& path) {
+  return is_named_as_table(path) || has_extension(path, {".json", ".jsonl", ".ndjson"}) ||
+         is_columnar(path);
+}
+
 // The column that holds running text, or nothing if the row has a prompt and an answer.
 std::string find_text_column(const Record& row, Log& log) {
   const std::optional<RowLayout> layout = find_layout(row);
@@ -95,10 +100,7 @@ std::string_view visit_lm_file(const fs::path& path, const CausalLmOptions& opti
                                const LmVisitor& visit, Log& log) {
   const std::vector<fs::path> files = files_of(path);
   const fs::path& first = files.front();
-  if (is_named_as_table(first) || has_extension(first, {".json", ".jsonl", ".ndjson"}) ||
-      is_columnar(first)) {
-    return visit_lm_rows(path, nullptr, options.text_column, visit, log);
-  }
+  if (is_file_of_rows(first)) return visit_lm_rows(path, nullptr, options.text_column, visit, log);
   TextInput input(first);
   if (input.peek(1).empty()) throw InputError("{}: the file is empty", first.string());
   if (opens_json_rows(input)) {
@@ -108,6 +110,10 @@ std::string_view visit_lm_file(const fs::path& path, const CausalLmOptions& opti
     }
     log.warn("{} looks like JSON, but is learnt as plain text; name it .jsonl to use its rows",
              first.string());
+  }
+  if (const auto rows = std::ranges::find_if(files, is_file_of_rows); rows != files.end()) {
+    throw InputError("{} holds rows, but {} is plain text; a split must be one or the other",
+                     rows->string(), first.string());
   }
   if (!options.text_column.empty()) {
     log.warn("--text_column has no effect on {}, which is plain text", path.string());

@@ -59,6 +59,16 @@ TEST_F(RunningText, EachTokenButABlocksLastPredictsTheNext) {
   EXPECT_TRUE(data->batch({}).tokens.empty());
 }
 
+TEST_F(RunningText, IsNotJoinedToAFileOfRows) {
+  folder.write("a.txt", "the and is");
+  folder.write("b.jsonl", completion_row("the", "in"));
+  options.train_file = folder / "{a.txt,b.jsonl}";
+  Log silent;
+  EXPECT_THAT(
+      input_error_of([&] { load_dataset(Split::train, options, tokenizer(), limits, silent); }),
+      HasSubstr("b.jsonl holds rows"));
+}
+
 TEST_F(RunningText, GivesPerplexityAndWritesNothing) {
   options.causal_lm.block_size = 2;
   const auto data = load("text.txt", "the");
