@@ -10,6 +10,7 @@
 
 #include "at_place.hpp"
 #include "lockstep/base/json.hpp"
+#include "lockstep/base/user_words.hpp"
 #include "lockstep/data/data_files.hpp"
 #include "lockstep/data/records.hpp"
 #include "lockstep/models/classes.hpp"
@@ -41,11 +42,6 @@ void read_while(const std::string& source, const std::function<bool(const Record
 
 bool can_be_read_twice(const std::string& source) {
   return !source.empty() && fs::is_regular_file(files_of(source).front());
-}
-
-std::string in_small_letters(std::string text) {
-  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return text;
 }
 
 // GLUE
@@ -112,7 +108,7 @@ std::optional<RowLabel> label_in(const Record& row, const std::string& column) {
   std::string text = value->is_string() ? value->get<std::string>() : value->dump();
   text.erase(text.find_last_not_of(" \t") + 1);
   text.erase(0, text.find_first_not_of(" \t"));
-  if (text.empty() || (row.is_of_table() && in_small_letters(text) == "nan")) return std::nullopt;
+  if (text.empty() || (row.is_of_table() && lower_case(text) == "nan")) return std::nullopt;
   return RowLabel{text, number_in(text), value->is_string() && !row.is_of_table()};
 }
 
@@ -151,9 +147,10 @@ Words classes_in(const std::string& source, const TextClassificationOptions& opt
   if (is_regression) return regression_output;
   if (names.empty()) fail_without_labels(source, options.label_column);
   Words classes;
-  if (!are_numbers) classes.assign(names.begin(), names.end());
-  for (const auto& [number, name] : numbers) {
-    if (are_numbers) classes.push_back(name);
+  if (are_numbers) {
+    for (const auto& [number, name] : numbers) classes.push_back(name);
+  } else {
+    classes.assign(names.begin(), names.end());
   }
   if (classes.size() == 1) {
     throw InputError("{}: every label is {}, and a classifier needs at least 2 classes", source,
@@ -176,7 +173,7 @@ Words classes_for_sentences(const TaskOptions& task, const ModelConfig& config, 
   // A model that knows these classes has its head's rows in an order of its own.
   const auto folded = [](const Words& names) {
     std::multiset<std::string> all;
-    for (const std::string& name : names) all.insert(in_small_letters(name));
+    for (const std::string& name : names) all.insert(lower_case(name));
     return all;
   };
   return folded(own) == folded(classes) ? own : classes;
@@ -190,7 +187,7 @@ class LabelReader {
       : options_(options), classes_(classes) {
     for (int32_t id = 0; id < std::ssize(classes); ++id) ids_.emplace(classes[id], id);
     for (int32_t id = 0; id < std::ssize(classes); ++id) {
-      ids_.emplace(in_small_letters(classes[id]), id);
+      ids_.emplace(lower_case(classes[id]), id);
     }
     const bool has_list = listed.size() == classes.size();
     const bool are_numbers = number_in(classes.front()).has_value();
@@ -221,7 +218,7 @@ class LabelReader {
 
   std::optional<int32_t> id_of(const std::string& name) const {
     auto found = ids_.find(name);
-    if (found == ids_.end()) found = ids_.find(in_small_letters(name));
+    if (found == ids_.end()) found = ids_.find(lower_case(name));
     return found == ids_.end() ? std::nullopt : std::optional(found->second);
   }
 
@@ -241,7 +238,9 @@ Words sentence_columns_of(const Record& row, const std::string& label_column) {
   const std::set<std::string> others{"", "id", "idx", "index", "uid", "label_text", "label_name"};
   Words columns;
   for (const auto& [name, value] : row.json().items()) {
-    const std::string folded = in_small_letters(name);
+    std::string folded = lower_case(name);
+    if (row.is_of_table())
+      std::ranges::replace_if(folded, [](char c) { return c == ' ' || c == '-'; }, '_');
     if (&value == row.find(label_column) || !value.is_string()) continue;
     if (others.contains(folded) || folded.ends_with("_id")) continue;
     if (row.is_of_table() && number_in(value.get<std::string>())) continue;

@@ -171,7 +171,7 @@ TEST_F(Classifier, TakesTheNumbersThatRunGlueSavesAsNames) {
 TEST_F(Classifier, FindsColumnsAndClassesAndSaysWhatItLeavesOut) {
   folder_.write("test.csv", "body,label\nba,-1\nbe,-1\n");
   EXPECT_THAT(
-      succeed(on_rows("a.csv", "ID,stars,Body,Label\nr1,4,ba be, 10\nr2,5,bi,\nr3,1,bo,+9\n",
+      succeed(on_rows("a.csv", "Row ID,stars,Body,Label\nr1,4,ba be, 10\nr2,5,bi,\nr3,1,bo,+9\n",
                       "--do_predict --test_file test.csv")),
       AllOf(HasSubstr(R"(2 rows of "Body", for 2 classes (9, 10))"),
             HasSubstr("1 row has no label, so such rows are left out; the first is a.csv, line 3"),
