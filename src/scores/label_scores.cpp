@@ -49,6 +49,8 @@ double pearson(std::span<const double> predicted, std::span<const double> wanted
 }
 
 double spearman(std::span<const double> predicted, std::span<const double> wanted) {
+  // NaN has no rank, and sorting it would be undefined.
+  if (std::ranges::any_of(predicted, [](double value) { return std::isnan(value); })) return NAN;
   return pearson(ranks_of(predicted), ranks_of(wanted));
 }
 
