@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <charconv>
 #include <chrono>
 #include <cmath>
 #include <memory>
@@ -15,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "lockstep/base/environment.hpp"
 #include "lockstep/base/error.hpp"
 #include "lockstep/base/heartbeat.hpp"
 #include "lockstep/base/json.hpp"
@@ -30,13 +30,6 @@ constexpr int64_t longest_wait_seconds = 300;  // The Hub's rate limits last fiv
 constexpr int64_t mebibyte = int64_t{1} << 20;
 constexpr int64_t largest_page = 64 * mebibyte;
 constexpr size_t most_pages = 10'000;  // Of 1,000 files each.
-
-std::optional<int64_t> parse_count(const std::string& text) {
-  int64_t count = 0;
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (failure != std::errc() || end != text.data() + text.size() || count < 0) return std::nullopt;
-  return count;
-}
 
 // A large file is described in the redirect to where it is stored.
 bool describes_linked_file(const HttpReply& reply) {
@@ -61,10 +54,10 @@ int64_t seconds_asked_for(const HttpReply& reply) {
   const std::string_view spent = ";r=0;t=";
   const size_t at = limit.find(spent);
   if (reply.status != 429 || at == std::string::npos) {
-    return parse_count(reply.header("retry-after")).value_or(0);
+    return parse_natural(reply.header("retry-after")).value_or(0);
   }
   limit.erase(0, at + spent.size());
-  return parse_count(limit.substr(0, limit.find_first_of(",;"))).value_or(0);
+  return parse_natural(limit.substr(0, limit.find_first_of(",;"))).value_or(0);
 }
 
 // From a header such as <URL>; rel="prev", <URL>; rel="next". Empty on the last page.
@@ -224,7 +217,7 @@ RemoteFile HubClient::describe(const std::string& file, const HttpReply& reply) 
   if (etag.starts_with("W/")) etag.erase(0, 2);
   std::erase(etag, '"');
   const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-'; };
-  const std::optional<int64_t> size = parse_count(linked_or("x-linked-size", "content-length"));
+  const std::optional<int64_t> size = parse_natural(linked_or("x-linked-size", "content-length"));
   const std::string commit = reply.header("x-repo-commit");
   if (!size || !is_commit_hash(commit) || etag.empty() || !std::ranges::all_of(etag, is_plain)) {
     fail_as_no_hub(origin(), "the commit, tag and size of " + file);

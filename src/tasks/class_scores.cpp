@@ -90,7 +90,8 @@ Metrics score_classes(std::span<const std::string> classes, std::span<const Clas
   }
   make_folders(folder);
   write_file(folder / (prefix + "_predictions.json"), predictions + "\n]\n");
-  write_file(folder / (prefix + "_predictions.safetensors"), logits_file(logits, std::ssize(classes)));
+  write_file(folder / (prefix + "_predictions.safetensors"),
+             logits_file(logits, std::ssize(classes)));
   if (examples.empty() || examples.front().label == no_label) return {};
   write_file(folder / (prefix + "_confusion_matrix.json"), confusion_text(classes, confusion));
   return metrics_of(confusion);
