@@ -1,5 +1,8 @@
 #include "disk_forecast.hpp"
 
+#include <algorithm>
+#include <numeric>
+
 #include "frozen_tables.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/checkpoint/disk_need.hpp"
@@ -9,19 +12,40 @@
 namespace lockstep {
 namespace {
 
-// At most: any evaluation may find a new best.
+// A run that only --max_time will end may ask for more than any disk holds, or 64 bits count.
+constexpr int64_t most_entries = 1'000'000'000'000;
+constexpr int64_t most_saved_bytes = int64_t{1} << 60;
+
+// The steps from one time that it is due to the next, or 0 if it is never due by the step.
+int64_t period_of(const Interval& interval, const Timetable& timetable) {
+  if (interval.strategy == Strategy::steps) return timetable.steps_between(interval);
+  return interval.strategy == Strategy::epoch ? timetable.steps_per_epoch() : 0;
+}
+
+// Among the steps after `done` and before the last.
+int64_t multiples_to_come(int64_t period, const Timetable& timetable, int64_t done) {
+  const int64_t last = timetable.total_steps();
+  return period == 0 || done >= last ? 0 : ((last - 1) / period) - (done / period);
+}
+
+int64_t times_due(const Interval& interval, const Timetable& timetable, int64_t done) {
+  const int64_t last = timetable.total_steps();
+  return multiples_to_come(period_of(interval, timetable), timetable, done) +
+         (done < last && timetable.is_due(interval, last) ? 1 : 0);
+}
+
+// At most: any evaluation may find a new best. A run that saves at all may save its last step.
 int64_t saves_to_come(const TrainOptions& options, const Timetable& timetable, int64_t done) {
   const Strategy saving = options.saving.strategy;
   const bool saves_best = options.best.load_best_model_at_end || saving == Strategy::best;
-  int64_t saves = 0;
-  for (int64_t step = done + 1; step <= timetable.total_steps(); ++step) {
-    const bool at_end = step == timetable.total_steps() && (saves_best || saving != Strategy::no);
-    if (at_end || timetable.is_due(options.saving, step) ||
-        (saves_best && timetable.is_due(options.evaluation, step))) {
-      ++saves;
-    }
-  }
-  return saves;
+  if (done >= timetable.total_steps() || (saving == Strategy::no && !saves_best)) return 0;
+  const int64_t by_time = period_of(options.saving, timetable);
+  const int64_t by_merit = saves_best ? period_of(options.evaluation, timetable) : 0;
+  // The common period may be far longer than the run, and than 64 bits hold.
+  const bool coincide = by_time > 0 && by_merit > 0 &&
+                        by_time / std::gcd(by_time, by_merit) <= timetable.total_steps() / by_merit;
+  const auto count = [&](int64_t period) { return multiples_to_come(period, timetable, done); };
+  return count(by_time) + count(by_merit) - count(coincide ? std::lcm(by_time, by_merit) : 0) + 1;
 }
 
 // At most, of the state and result files. They grow with the log history that they hold.
@@ -30,12 +54,11 @@ int64_t state_bytes_at_end(const TrainOptions& options, const Timetable& timetab
   constexpr int64_t without_history = 4096;
   constexpr int64_t log_entry = 256;
   constexpr int64_t evaluation_entry = 1024;
-  int64_t bytes = without_history + std::ssize(trainer_state_text(state, options, timetable));
-  for (int64_t step = state.step + 1; step <= timetable.total_steps(); ++step) {
-    if (timetable.is_due(options.logging, step)) bytes += log_entry;
-    if (timetable.is_due(options.evaluation, step)) bytes += evaluation_entry;
-  }
-  return bytes;
+  const auto entries = [&](const Interval& interval) {
+    return std::min(times_due(interval, timetable, state.step), most_entries);
+  };
+  return without_history + std::ssize(trainer_state_text(state, options, timetable)) +
+         (log_entry * entries(options.logging)) + (evaluation_entry * entries(options.evaluation));
 }
 
 // The tensors of the groups for which `chosen` is true, once under each suffix.
@@ -96,6 +119,8 @@ DiskPlan plan_disk(const TrainOptions& options, const Model& model,
                 .keeps_best = !options.best.metric.empty()};
   if (!frozen.empty()) plan.frozen_bytes = tensor_file_bytes(frozen);
   for (const NamedFile& file : files) plan.small_files_bytes += std::ssize(file.contents);
+  const int64_t checkpoint = plan.model_bytes + plan.optimizer_bytes + plan.small_files_bytes;
+  plan.saves = std::min(plan.saves, most_saved_bytes / checkpoint);
   for (const CheckpointEntry& entry : list_checkpoints(output.output_dir)) {
     if (entry.run_id != state.run_id || entry.step > state.step) continue;
     ++plan.held_checkpoints;

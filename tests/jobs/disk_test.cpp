@@ -88,5 +88,13 @@ TEST_F(Disk, ARunThatCannotFitIsWarnedOfOnceAndGoesOn) {
   EXPECT_THAT(checkpoints("out"), ElementsAre(1, 2));
 }
 
+TEST_F(Disk, TheForecastOfAnEndlessRunComesAtOnce) {
+  const std::string log = tune(
+      "--max_steps 1e12 --save_steps 1 --learning_rate 0 --eval_strategy steps --eval_steps 1 "
+      "--load_best_model_at_end --early_stopping_patience 1");
+  EXPECT_THAT(log, HasSubstr("warning: out has only"));
+  EXPECT_THAT(checkpoints("out"), ElementsAre(1, 2));
+}
+
 }  // namespace
 }  // namespace lockstep::testing
