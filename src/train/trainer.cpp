@@ -6,6 +6,7 @@
 #include "lockstep/base/progress.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/config/opennmt_options.hpp"
+#include "lockstep/models/translator.hpp"
 #include "lockstep/train/evaluation.hpp"
 #include "lockstep/train/observer.hpp"
 #include "lockstep/train/seeds.hpp"
@@ -17,9 +18,22 @@
 namespace lockstep {
 namespace {
 
-// Trainer's estimate: six operations for each token and each weight outside the embeddings.
-double estimate_flos(const Model& model, int64_t tokens) {
-  return 6 * static_cast<double>(tokens * (model.parameter_count() - model.groups.front()->size()));
+// Trainer's estimate: six operations for each token and each weight outside the embeddings. A
+// translator has a table for each side, and a word meets only the weights of its own side.
+double estimate_flos(const Model& model, int64_t tokens, int64_t targets) {
+  if (model.task != translation_task) {
+    const int64_t weights = model.parameter_count() - model.groups.front()->size();
+    return 6 * static_cast<double>(tokens * weights);
+  }
+  int64_t meetings = 0;
+  for (const auto& group : model.groups) {
+    for (const Slot& slot : group->slots) {
+      if (slot.name == source_table_name || slot.name == target_table_name) continue;
+      meetings +=
+          slot.range.size() * (slot.name.starts_with("encoder.") ? tokens - targets : targets);
+    }
+  }
+  return 6 * static_cast<double>(meetings);
 }
 
 std::string likely_cause(const RunState& state, const StepResult& result) {
@@ -199,7 +213,7 @@ StepResult Trainer::train_step() {
   state_.step = step;
   state_.total_loss += result.loss;
   state_.unlogged_loss += result.loss;
-  state_.total_flos += estimate_flos(parts_.inputs.model, tokens);
+  state_.total_flos += estimate_flos(parts_.inputs.model, tokens, targets);
   return result;
 }
 
