@@ -46,6 +46,7 @@ void add_options_without_effect(OptionTable& table) {
   table.no_effect({"full_determinism?"}, "a run is always repeatable");
   table.no_effect({"save_safetensors?"},
                   "checkpoints are HDF5, and the final model is safetensors");
+  table.no_effect({"enable_jit_checkpoint?"}, "a run always saves and stops on SIGTERM or SIGUSR1");
   table.no_effect({"restore_callback_states_from_checkpoint?"}, "there are no callbacks");
   table.no_effect({"logging_nan_inf_filter?"}, "a loss that is not finite is never hidden");
   table.no_effect({"log_level", "log_level_replica", "log_on_each_node?"},
@@ -103,7 +104,6 @@ void add_refused_options(OptionTable& table) {
   table.refused({"tpu_num_cores"}, "", "only CPUs and CUDA GPUs are supported");
   table.refused({"save_on_each_node?"}, "false",
                 "all ranks write one checkpoint together, so --output_dir must be shared");
-  table.refused({"enable_jit_checkpoint?"}, "false", "saving on a signal is not supported yet");
   table.refused({"push_to_hub?"}, "false",
                 "uploading is not supported; upload --output_dir after the run");
   table.refused({"debug*"}, "", "PyTorch's debugging hooks do not exist here");

@@ -201,7 +201,7 @@ void add_evaluation(OptionTable& table, Draft& draft) {
              "The metric that decides which model is best; loss with --load_best_model_at_end.");
   table.add(
       "greater_is_better", draft.greater_is_better,
-      "Whether that metric should rise. True unless it is perplexity or its name ends in loss.");
+      "Whether that metric should rise. True unless it is perplexity or mse, or ends in loss.");
   table.add("early_stopping_patience", options.best.early_stopping_patience, not_negative,
             "Stop after N evaluations in a row without improvement. 0 never stops.");
   table.add("early_stopping_threshold", options.best.early_stopping_threshold, not_negative,
