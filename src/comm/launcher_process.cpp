@@ -7,7 +7,6 @@
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
-#include <optional>
 #include <sstream>
 
 #include "lockstep/base/files.hpp"
@@ -46,11 +45,11 @@ std::optional<std::string> rank_of_process(pid_t process) {
   return std::nullopt;
 }
 
-// The nearest ancestor that is mpirun or its daemon; a wrapper script may be in between.
+}  // namespace
+
 std::optional<pid_t> find_open_mpi_launcher() {
   constexpr std::array names{"mpirun", "mpiexec", "orterun", "orted", "prterun", "prted"};
-  if (std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr) return std::nullopt;
-  for (pid_t process = getppid(); process > 1;) {
+  for (pid_t process = getppid(); process > 0;) {
     const ProcessFacts facts = facts_of_process(process);
     if (std::ranges::any_of(names,
                             [&](const char* name) { return facts.name.starts_with(name); })) {
@@ -60,8 +59,6 @@ std::optional<pid_t> find_open_mpi_launcher() {
   }
   return std::nullopt;
 }
-
-}  // namespace
 
 int rank_before_mpi() {
   for (const char* name : rank_variables) {
@@ -92,9 +89,11 @@ std::string find_stopped_neighbour() {
 }
 
 void limit_launchers_wait() {
+  if (std::getenv("OMPI_COMM_WORLD_SIZE") == nullptr) return;
   const std::optional<pid_t> launcher = find_open_mpi_launcher();
   const long descriptors = std::min(sysconf(_SC_OPEN_MAX), 1L << 16);
-  if (!launcher || fork() != 0) return;
+  // A container's first process cannot be killed from inside it.
+  if (!launcher || *launcher == 1 || fork() != 0) return;
   // The launcher kills a rank's process group, and waits for its pipes and sockets to close.
   setsid();
   for (int descriptor = 0; descriptor < descriptors; ++descriptor) close(descriptor);

@@ -1,11 +1,17 @@
 // What a rank can learn of its launcher, and do about it, when MPI is of no use.
 #pragma once
 
+#include <sys/types.h>
+
+#include <optional>
 #include <string>
 
 #include "lockstep/base/heartbeat.hpp"
 
 namespace lockstep {
+
+// The nearest ancestor that is mpirun or its daemon; a wrapper script may be in between.
+std::optional<pid_t> find_open_mpi_launcher();
 
 // From the environment; 0 without a launcher.
 int rank_before_mpi();

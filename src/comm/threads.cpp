@@ -13,6 +13,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "launcher_process.hpp"
 #include "lockstep/comm/thread_plan.hpp"
 
 namespace lockstep {
@@ -74,23 +75,9 @@ bool bound_by_default() {
          omp_get_num_places() == 0;
 }
 
-// The launcher need not be the parent: a wrapper script or a profiler may stand between.
 Cpus launcher_mask() {
-  constexpr std::array launchers{"mpirun", "mpiexec", "orterun", "orted"};
-  for (pid_t process = getppid(); process > 0;) {
-    std::string status;  // PID (NAME) STATE PARENT ...
-    std::getline(std::ifstream(fmt::format("/proc/{}/stat", process)), status);
-    const size_t name_end = status.rfind(')');
-    if (name_end == std::string::npos) break;
-    const std::string_view name = std::string_view(status).substr(status.find('(') + 1);
-    if (std::ranges::any_of(launchers,
-                            [&](const char* known) { return name.starts_with(known); })) {
-      return mask_of(process);
-    }
-    char state = 0;
-    if (!(std::istringstream(status.substr(name_end + 1)) >> state >> process)) break;
-  }
-  return {};
+  const std::optional<pid_t> launcher = find_open_mpi_launcher();
+  return launcher ? mask_of(*launcher) : Cpus{};
 }
 
 std::optional<double> cpu_limit() {
