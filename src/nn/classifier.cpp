@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "typed_launch.hpp"
+#include "row_copies.hpp"
 
 namespace lockstep {
 namespace {
@@ -10,19 +10,12 @@ namespace {
 // Null places stand for all rows.
 Var pick_rows(Var x, int64_t rows, const int32_t* places, Side side) {
   Tape& tape = *x.tape;
-  const int cols = width_of(x.value);
-  const Var picked = tape.new_var(x.value.dtype, rows, cols, side);
-  launch_typed(tape, x.value.dtype, [&]<class T>(T) {
-    return CopyRows<T>{rows, cols, {x.value.as<T>(), cols, places}, {picked.value.as<T>(), cols}};
-  });
-  tape.record([x, picked, places, rows, cols](Tape& back) {
+  const Var picked = tape.var_of(gather_rows(tape, x.value, rows, places), side);
+  tape.record([x, picked, places, rows](Tape& back) {
     const Tensor d_picked = back.gradient_of(picked);
     const Tape::Target dx = back.gradient_target(x);
     if (!dx.add) back.launcher().stream().zero(dx.gradient);
-    launch_typed(back, d_picked.dtype, [&]<class T>(T) {
-      return CopyRows<T>{
-          rows, cols, {d_picked.as<T>(), cols}, {dx.gradient.as<T>(), cols, places}, /*add=*/true};
-    });
+    copy_rows(back, {rows, x.value.cols, {d_picked}, {dx.gradient, places}, /*add=*/true});
   });
   return picked;
 }

@@ -67,8 +67,7 @@ void LstmLayer::add_weight_gradients(const Tape& tape, const TimeOrder& order) c
 
 Tensor gather_inputs(const Tape& tape, const TimeOrder& order, const Tensor& words,
                      const Dropout& mask) {
-  const Tensor inputs = tape.take(words.dtype, words.rows, words.cols);
-  copy_rows(tape, {words.rows, words.cols, {words, order.tokens()}, {inputs}});
+  const Tensor inputs = gather_rows(tape, words, words.rows, order.tokens());
   if (mask.probability > 0) apply_dropout(tape, order.dropout(mask), inputs, inputs);
   return inputs;
 }
@@ -84,9 +83,7 @@ void scatter_input_gradient(const Tape& tape, const TimeOrder& order, const Lstm
 }
 
 Tensor gather_previous(const Tape& tape, const TimeOrder& order, const Tensor& states) {
-  const Tensor previous = tape.take(states.dtype, order.rows(), states.cols);
-  copy_rows(tape, {previous.rows, previous.cols, {states, order.previous()}, {previous}});
-  return previous;
+  return gather_rows(tape, states, order.rows(), order.previous());
 }
 
 Tensor take_zeros(const Tape& tape, DType dtype, int64_t rows, int64_t cols) {

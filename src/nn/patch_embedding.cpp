@@ -3,22 +3,9 @@
 #include <stdexcept>
 
 #include "lockstep/kernels/product.hpp"
-#include "typed_launch.hpp"
+#include "row_copies.hpp"
 
 namespace lockstep {
-namespace {
-
-// The rows of `from` at `places`, in new memory.
-Tensor gather_rows(const Tape& tape, const Tensor& from, int64_t count, const int32_t* places) {
-  const Tensor rows = tape.take(from.dtype, count, from.cols);
-  launch_typed(tape, from.dtype, [&]<class T>(T) {
-    return CopyRows<T>{
-        count, width_of(from), {from.as<T>(), from.cols, places}, {rows.as<T>(), from.cols}};
-  });
-  return rows;
-}
-
-}  // namespace
 
 PatchEmbedding::PatchEmbedding(ParameterGroup& group, const Settings& s)
     : patches_(s.patches),

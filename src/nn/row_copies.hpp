@@ -31,4 +31,12 @@ inline void copy_rows(const Tape& tape, const RowCopy& copy) {
   });
 }
 
+// The rows of `from` at `places`, in new memory.
+inline Tensor gather_rows(const Tape& tape, const Tensor& from, int64_t count,
+                          const int32_t* places) {
+  const Tensor rows = tape.take(from.dtype, count, from.cols);
+  copy_rows(tape, {count, from.cols, {from, places}, {rows}});
+  return rows;
+}
+
 }  // namespace lockstep
