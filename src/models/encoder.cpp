@@ -194,12 +194,6 @@ int64_t read_heads(const ModelConfig& config, const std::string& key, int64_t hi
   return heads;
 }
 
-int32_t read_padding_id(const ModelConfig& config, int64_t fallback, int64_t entries) {
-  const int64_t id = config.size("pad_token_id", fallback, 0);
-  if (id >= entries) config.refuse("pad_token_id", fmt::format("it must be below {}", entries));
-  return static_cast<int32_t>(id);
-}
-
 Encoder read_bert(const ModelConfig& config, const std::string& family) {
   const bool like_roberta = family != "Bert";
   if (config.text("position_embedding_type", "absolute") != "absolute") {
@@ -227,8 +221,9 @@ Encoder read_bert(const ModelConfig& config, const std::string& family) {
       .attention_dropout = config.probability("attention_probs_dropout_prob", 0.1F),
       .like_roberta = like_roberta};
   e.heads = read_heads(config, "num_attention_heads", e.hidden);
-  e.padding_id = like_roberta ? read_padding_id(config, 1, std::min(e.vocabulary, e.positions - 1))
-                              : read_padding_id(config, 0, e.vocabulary);
+  e.padding_id = like_roberta ? read_token_id(config, "pad_token_id", 1,
+                                              std::min(e.vocabulary, e.positions - 1))
+                              : read_token_id(config, "pad_token_id", 0, e.vocabulary);
   e.attention_out_dropout = e.dropout;
   return e;
 }
@@ -252,7 +247,7 @@ Encoder read_distilbert(const ModelConfig& config) {
             .span_dropout = config.probability("qa_dropout", 0.1F),
             .sinusoidal = config.flag("sinusoidal_pos_embds", false)};
   e.heads = read_heads(config, "n_heads", e.hidden);
-  e.padding_id = read_padding_id(config, 0, e.vocabulary);
+  e.padding_id = read_token_id(config, "pad_token_id", 0, e.vocabulary);
   return e;
 }
 

@@ -20,4 +20,8 @@ Model build_vit(const ModelConfig& config);
 Activation read_activation(const ModelConfig& config, const std::string& key,
                            const std::string& fallback = "gelu");
 
+// The id under `key`, which must be below `vocabulary`.
+int32_t read_token_id(const ModelConfig& config, const std::string& key, int32_t fallback,
+                      int64_t vocabulary);
+
 }  // namespace lockstep

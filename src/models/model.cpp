@@ -65,6 +65,13 @@ Activation read_activation(const ModelConfig& config, const std::string& key,
   config.refuse(key, "Lockstep supports " + join(names));
 }
 
+int32_t read_token_id(const ModelConfig& config, const std::string& key, int32_t fallback,
+                      int64_t vocabulary) {
+  const int64_t id = config.size(key, fallback, 0);
+  if (id >= vocabulary) config.refuse(key, fmt::format("it must be below {}", vocabulary));
+  return static_cast<int32_t>(id);
+}
+
 std::vector<std::string> tasks_of(const ModelConfig& config) {
   std::vector<std::string> tasks;
   for (const Family& family : families_of(config)) tasks.push_back(family.task);

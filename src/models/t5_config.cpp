@@ -34,9 +34,7 @@ void read_buckets(const ModelConfig& config, T5Config& m) {
 int32_t read_decoder_start(const ModelConfig& config, int64_t vocabulary) {
   const std::string key =
       config.has("decoder_start_token_id") ? "decoder_start_token_id" : "pad_token_id";
-  const int64_t id = config.size(key, 0, 0);
-  if (id >= vocabulary) config.refuse(key, fmt::format("it must be below {}", vocabulary));
-  return static_cast<int32_t>(id);
+  return read_token_id(config, key, 0, vocabulary);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <array>
 #include <string>
 
+#include "families.hpp"
 #include "lockstep/base/json.hpp"
 #include "lockstep/base/wording.hpp"
 #include "lockstep/models/translator.hpp"
@@ -30,13 +31,6 @@ double as_written(float value) { return std::stod(fmt::format("{}", value)); }
 int64_t read_vocabulary_size(const ModelConfig& config, const std::string& key) {
   if (!config.has(key)) config.refuse(key, "a translator needs the size of each vocabulary");
   return config.size(key, 0);
-}
-
-int32_t read_word_id(const ModelConfig& config, const std::string& key, int32_t fallback,
-                     int64_t vocabulary) {
-  const int64_t id = config.size(key, fallback, 0);
-  if (id >= vocabulary) config.refuse(key, fmt::format("it must be below {}", vocabulary));
-  return static_cast<int32_t>(id);
 }
 
 void check_sizes_fit(const ModelConfig& config, const TranslatorConfig& m) {
@@ -114,9 +108,9 @@ TranslatorConfig read_translator(const ModelConfig& config) {
   m.freeze_target_vectors = config.flag("freeze_word_vecs_dec", false);
   m.share_embeddings = config.flag("share_embeddings", false);
   m.share_decoder_embeddings = config.flag("share_decoder_embeddings", false);
-  m.padding_id = read_word_id(config, "pad_token_id", m.padding_id, m.target_vocabulary);
-  m.start_id = read_word_id(config, "decoder_start_token_id", m.start_id, m.target_vocabulary);
-  m.end_id = read_word_id(config, "eos_token_id", m.end_id, m.target_vocabulary);
+  m.padding_id = read_token_id(config, "pad_token_id", m.padding_id, m.target_vocabulary);
+  m.start_id = read_token_id(config, "decoder_start_token_id", m.start_id, m.target_vocabulary);
+  m.end_id = read_token_id(config, "eos_token_id", m.end_id, m.target_vocabulary);
   check_sizes_fit(config, m);
   return m;
 }
