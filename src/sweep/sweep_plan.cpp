@@ -16,7 +16,7 @@ void settle_metric(SweepFile& file, const TrainOptions& example) {
     const std::string& best = example.best.metric;
     metric.name = example.do_eval ? "eval_" + (best.empty() ? "loss" : best) : "loss";
     metric.written = metric.name;
-    metric.maximize = example.best.greater_is_better;
+    metric.maximize = !best.empty() && example.best.greater_is_better;
   }
   const bool is_evaluated = metric.name != "loss";
   if (is_evaluated && !example.do_eval) {

@@ -174,6 +174,12 @@ TEST_F(Sweep, TrialsOnGroupsOfRanksAreTheRunsThatTrainWouldMake) {
   EXPECT_THAT(text("out/metrics.jsonl"), HasSubstr("trial-003"));
 }
 
+TEST_F(Sweep, WithoutAMetricTheLowestLossWinsDespiteGreaterIsBetter) {
+  succeed(sweeping("method: grid, parameters: {seed: {value: 1}}", "--greater_is_better true"));
+  EXPECT_EQ(ranking()["metric"], "eval_loss");
+  EXPECT_EQ(ranking()["goal"], "minimize");
+}
+
 TEST_F(Sweep, NoGroupWaitsForALongTrialAndAStopReachesThemAll) {
   const std::string line = sweeping(
       by_loss + "method: grid, parameters: {max_steps: {values: [100000, 1, 2, 99999, 3]}}",
