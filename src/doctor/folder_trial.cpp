@@ -8,6 +8,7 @@
 #include "lockstep/base/paths.hpp"
 #include "lockstep/base/progress.hpp"
 #include "lockstep/base/wording.hpp"
+#include "lockstep/checkpoint/disk_need.hpp"
 #include "lockstep/checkpoint/output_lock.hpp"
 #include "lockstep/checkpoint/tensor_file.hpp"
 #include "lockstep/comm/mpi_runtime.hpp"
@@ -62,6 +63,14 @@ std::vector<std::string> ranks_that_miss(const Communicator& ranks, const fs::pa
   return blind;
 }
 
+// ", with 3.0 GiB free", or nothing if the file system does not say.
+std::string room_in(const fs::path& folder) {
+  const std::optional<FreeSpace> room = free_space(folder);
+  if (!room) return "";
+  return fmt::format(", with {} free{}", format_bytes(room->bytes),
+                     room->is_quota ? " in your quota" : "");
+}
+
 void check_file_system(const fs::path& folder, Findings& findings) {
   if (const OutputLock lock(folder); lock.warning()) {
     findings.push_back({.text = "the output folder's file system has no locks; see that no two "
@@ -106,8 +115,8 @@ void try_output_folder(const Worker& worker, const fs::path& output_dir, int64_t
       return;
     }
     ranks.agree_on_root([&] {
-      log.info("folder:      every rank sees {}, with {} free", fs::canonical(parent).string(),
-               format_bytes(static_cast<int64_t>(fs::space(parent).available)));
+      log.info("folder:      every rank sees {}{}", fs::canonical(parent).string(),
+               room_in(parent));
       check_file_system(folder.path(), findings);
       return std::string();
     });
