@@ -70,8 +70,7 @@ void verify_kept(const PrunePlan& plan) {
     } catch (const InputError& error) {
       throw InputError(
           "nothing is deleted, because {} would be kept and is damaged; delete its optimizer.h5 "
-          "and prune "
-          "again: {}",
+          "and prune again: {}",
           entry.folder.string(), error.what());
     }
   }
