@@ -31,8 +31,6 @@ std::string_view TextInput::take_line() {
   }
 }
 
-std::string_view TextInput::take_piece() { return take(peek(1).size()); }
-
 std::string TextInput::take_rest(size_t most_bytes) {
   while (peek().size() <= most_bytes && !has_ended_) read_more();
   if (peek().size() > most_bytes) {

@@ -177,6 +177,7 @@ void settle_output(OpenNmtDraft& draft) {
   if (options.saving.steps == 0 ||
       (kept != nullptr && kept->name == "keep_checkpoint" && kept->means("0"))) {
     options.saving.strategy = Strategy::no;
+    draft.run.note_no_effect({"save_strategy"}, "-save_checkpoint_steps or -keep_checkpoint is 0");
     draft.run.given.erase(options.saving.steps == 0 ? "save_checkpoint_steps" : "keep_checkpoint");
   }
   options.report.tensorboard = options.report.tensorboard || draft.is_set("tensorboard");

@@ -151,9 +151,6 @@ int64_t read_padding_id(const ModelConfig& config, int64_t vocabulary) {
 }
 
 Llama read_llama(const ModelConfig& config, const LlamaDefaults& defaults) {
-  if (config.has("quantization_config")) {
-    config.refuse("quantization_config", "Lockstep supports weights in f32, bf16 and f16");
-  }
   if (!config.flag("is_causal", true)) {
     config.refuse("is_causal", "Lockstep runs this family as a decoder only");
   }

@@ -32,6 +32,9 @@ std::vector<Family> all_families() {
 }
 
 std::vector<Family> families_of(const ModelConfig& config) {
+  if (config.has("quantization_config")) {
+    config.refuse("quantization_config", "Lockstep supports weights in f32, bf16 and f16");
+  }
   const std::string wanted = config.text("model_type", "");
   std::vector<Family> found;
   std::set<std::string> known;

@@ -44,9 +44,6 @@ bool scales_decoder_output(const ModelConfig& config) {
 }
 
 T5Config read_t5(const ModelConfig& config) {
-  if (config.has("quantization_config")) {
-    config.refuse("quantization_config", "Lockstep supports weights in f32, bf16 and f16");
-  }
   if (!config.flag("is_encoder_decoder", true)) {
     config.refuse("is_encoder_decoder", "Lockstep runs T5 with both its encoder and its decoder");
   }

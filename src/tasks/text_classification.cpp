@@ -163,6 +163,9 @@ Words classes_for_sentences(const TaskOptions& task, const ModelConfig& config, 
   const TextClassificationOptions& options = task.text_classification;
   if (options.regression.value_or(false)) return regression_output;
   const Words own = read_classes(config);
+  if (options.regression.has_value() && !trains && own.size() == 1) {
+    throw InputError("--do_regression is false, but the model has one output, for regression");
+  }
   Words classes = glue_benchmark(options.glue_task).classes;
   const bool lacks_names = own.size() > 1 && own.front() == "LABEL_0";
   const std::string& source = task.train_file;
@@ -191,8 +194,13 @@ class LabelReader {
     }
     const bool has_list = listed.size() == classes.size();
     const bool are_numbers = number_in(classes.front()).has_value();
+    std::set<int32_t> taken;
     for (int32_t place = 0; place < std::ssize(classes); ++place) {
       const int32_t id = has_list ? id_of(listed[place]).value_or(place) : place;
+      if (!taken.insert(id).second) {
+        throw InputError("the data's classes ({}) cannot be matched with the model's ({})",
+                         join(listed, 20), join(classes, 20));
+      }
       if (has_list) ids_.emplace(listed[place], id);
       if (!are_numbers) ids_.emplace(std::to_string(place), id);
     }
@@ -444,10 +452,11 @@ class SentenceDataset final : public CachedDataset {
     double squares = 0;
     std::string text = "[";
     for (int64_t id = 0; id < size(); ++id) {
+      const float value = values[id].front();
       text += fmt::format(R"({}  {{"name":"{}","prediction":{})", id == 0 ? "\n" : ",\n", id,
-                          values[id].front());
+                          std::isfinite(value) ? fmt::to_string(value) : "null");
       if (is_labelled()) {
-        predicted.push_back(values[id].front());
+        predicted.push_back(value);
         wanted.push_back(std::bit_cast<float>(label(id)));
         squares += std::pow(predicted.back() - wanted.back(), 2);
         text += fmt::format(R"(,"label":{})", std::bit_cast<float>(label(id)));

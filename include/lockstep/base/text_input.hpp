@@ -32,8 +32,6 @@ class TextInput {
 
   // Takes the next line with its line feed, which the last may lack. Empty at the end.
   std::string_view take_line();
-  // Takes what comes next, about 64 KiB of it. Empty at the end.
-  std::string_view take_piece();
   // Takes all that is left, and refuses more than `most_bytes`.
   std::string take_rest(size_t most_bytes = SIZE_MAX);
 
