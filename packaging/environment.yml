@@ -15,6 +15,7 @@ dependencies:
   - fmt
   - libcurl
   - libjpeg-turbo
+  - libparquet
   - libpng
   - libsentencepiece
   - libtiff
@@ -27,3 +28,8 @@ dependencies:
   - xxhash
   - yaml-cpp
   - zlib
+  # For the tests.
+  - cpp-httplib
+  - gmock
+  - gtest
+  - rapidcheck

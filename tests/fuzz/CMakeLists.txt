@@ -47,6 +47,7 @@ add_fuzzer(tokenizer text)
 add_fuzzer(template jinja)
 add_fuzzer(rows records)
 add_fuzzer(flags config)
+target_sources(flags PRIVATE flags_stand_ins.cpp)
 
 include(${root}/cmake/Bundles.cmake)
 lockstep_bundle_sources(${PROJECT_SOURCE_DIR})

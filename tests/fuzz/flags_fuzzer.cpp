@@ -8,14 +8,8 @@
 #include "lockstep/config/sweep_options.hpp"
 #include "lockstep/config/train_options.hpp"
 #include "lockstep/config/typed_yaml.hpp"
-#include "lockstep/tasks/opennmt_checkpoint.hpp"
 
 namespace lockstep {
-
-// In place of the one that needs the models. The pt fuzzer has such files.
-OpenNmtCheckpoint read_opennmt_checkpoint(const fs::path& file) {
-  throw InputError("{}: not read here", file.string());
-}
 
 void fuzzing::read_input(std::string_view input) {
   // So that no path leads out of the fuzzer's folder.
