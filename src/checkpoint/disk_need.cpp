@@ -57,7 +57,8 @@ int64_t peak_disk_need(const DiskPlan& plan) {
     // What is held can shrink only at the first save, so the first or the last is the worst.
     peak = std::max(peak, std::max(before, bytes_held(plan, plan.saves - 1)) + checkpoint);
   }
-  return peak - before + (plan.saves > 0 && plan.held_checkpoints == 0 ? plan.frozen_bytes : 0);
+  return peak - before + plan.report_bytes +
+         (plan.saves > 0 && plan.held_checkpoints == 0 ? plan.frozen_bytes : 0);
 }
 
 std::optional<FreeSpace> free_space(const fs::path& folder) {

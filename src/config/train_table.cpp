@@ -349,7 +349,7 @@ OptionTable train_table(Draft& draft) {
   table.next_edition({"stall_timeout"});
   table.next_edition({"wandb_sync_timeout"});
   table.next_edition({"task_name", "sentence_columns", "do_regression", "dataset_revision",
-                      "train_split_name", "validation_split_name", "test_split_name"});
+                      "train_split_name", "validation_split_name", "test_split_name", "profile"});
   return table;
 }
 

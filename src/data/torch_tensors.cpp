@@ -70,7 +70,7 @@ void TorchTensors::add(const std::string& name, const TorchFile& file, const Pic
   const Range bytes = file.storage(storage->key);
   const int64_t offset = storage->first + torch_number(parts[1]);
   View view{.file = file.file(),
-            .info = {name, torch_numbers(parts[2]), storage->dtype},
+            .info = TensorInfo{name, torch_numbers(parts[2]), storage->dtype},
             .strides = torch_numbers(parts[3]),
             .start = bytes.begin + (offset * storage->element_bytes),
             .element_bytes = storage->element_bytes};

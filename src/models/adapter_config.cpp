@@ -129,11 +129,12 @@ AdapterConfig read_adapter_config(const fs::path& file) {
   const Json values = read_json_object(file);
   const ModelConfig config(file);
   refuse_variants(config, values);
-  AdapterConfig adapter{.base_model = config.text("base_model_name_or_path", ""),
-                        .tuning = {.lora_r = config.size("r", 8),
-                                   .lora_target_modules = read_targets(config, values),
-                                   .lora_modules_to_save = config.texts("modules_to_save")},
-                        .task = read_task(config)};
+  AdapterConfig adapter{
+      .base_model = config.text("base_model_name_or_path", ""),
+      .tuning = TuningOptions{.lora_r = config.size("r", 8),
+                              .lora_target_modules = read_targets(config, values),
+                              .lora_modules_to_save = config.texts("modules_to_save")},
+      .task = read_task(config)};
   // The config checks these two, and would round them to f32.
   TuningOptions& tuning = adapter.tuning;
   if (config.number("lora_alpha", -1) >= 0) tuning.lora_alpha = values["lora_alpha"].get<double>();

@@ -202,24 +202,24 @@ Encoder read_bert(const ModelConfig& config, const std::string& family) {
   for (const char* key : {"is_decoder", "add_cross_attention"}) {
     if (config.flag(key, false)) config.refuse(key, "Lockstep runs this family as an encoder only");
   }
-  Encoder e{
-      .family = family,
-      .prefix = like_roberta ? "roberta." : "bert.",
-      .names = {"encoder.layer", ".attention.self.query", ".attention.self.key",
-                ".attention.self.value", ".attention.output.dense", ".attention.output.LayerNorm",
-                ".intermediate.dense", ".output.dense", ".output.LayerNorm"},
-      .vocabulary = config.size("vocab_size", 30522),
-      .positions = config.size("max_position_embeddings", 512),
-      .token_types = config.size("type_vocab_size", 2),
-      .hidden = config.size("hidden_size", 768),
-      .layers = config.size("num_hidden_layers", 12),
-      .inner = config.size("intermediate_size", 3072),
-      .activation = read_activation(config, "hidden_act"),
-      .epsilon = config.number("layer_norm_eps", 1e-12F),
-      .deviation = config.number("initializer_range", 0.02F),
-      .dropout = config.probability("hidden_dropout_prob", 0.1F),
-      .attention_dropout = config.probability("attention_probs_dropout_prob", 0.1F),
-      .like_roberta = like_roberta};
+  Encoder e{.family = family,
+            .prefix = like_roberta ? "roberta." : "bert.",
+            .names = BlockNames{"encoder.layer", ".attention.self.query", ".attention.self.key",
+                                ".attention.self.value", ".attention.output.dense",
+                                ".attention.output.LayerNorm", ".intermediate.dense",
+                                ".output.dense", ".output.LayerNorm"},
+            .vocabulary = config.size("vocab_size", 30522),
+            .positions = config.size("max_position_embeddings", 512),
+            .token_types = config.size("type_vocab_size", 2),
+            .hidden = config.size("hidden_size", 768),
+            .layers = config.size("num_hidden_layers", 12),
+            .inner = config.size("intermediate_size", 3072),
+            .activation = read_activation(config, "hidden_act"),
+            .epsilon = config.number("layer_norm_eps", 1e-12F),
+            .deviation = config.number("initializer_range", 0.02F),
+            .dropout = config.probability("hidden_dropout_prob", 0.1F),
+            .attention_dropout = config.probability("attention_probs_dropout_prob", 0.1F),
+            .like_roberta = like_roberta};
   e.heads = read_heads(config, "num_attention_heads", e.hidden);
   e.padding_id = like_roberta ? read_token_id(config, "pad_token_id", 1,
                                               std::min(e.vocabulary, e.positions - 1))
@@ -231,9 +231,9 @@ Encoder read_bert(const ModelConfig& config, const std::string& family) {
 Encoder read_distilbert(const ModelConfig& config) {
   Encoder e{.family = "DistilBert",
             .prefix = "distilbert.",
-            .names = {"transformer.layer", ".attention.q_lin", ".attention.k_lin",
-                      ".attention.v_lin", ".attention.out_lin", ".sa_layer_norm", ".ffn.lin1",
-                      ".ffn.lin2", ".output_layer_norm"},
+            .names = BlockNames{"transformer.layer", ".attention.q_lin", ".attention.k_lin",
+                                ".attention.v_lin", ".attention.out_lin", ".sa_layer_norm",
+                                ".ffn.lin1", ".ffn.lin2", ".output_layer_norm"},
             .vocabulary = config.size("vocab_size", 30522),
             .positions = config.size("max_position_embeddings", 512),
             .hidden = config.size("dim", 768),

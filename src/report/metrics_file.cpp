@@ -20,7 +20,7 @@ Json to_thousandths(Metrics metrics) {
 
 Observation observation_of(const Json& line) {
   Observation observation{
-      .entry = {.step = line.at("step"), .epoch = line.at("epoch")},
+      .entry = LogEntry{.step = line.at("step"), .epoch = line.at("epoch")},
       .result_of = line.value("_result_of", ""),
       .unix_time = line.at("_timestamp"),
       .phase_seconds = metrics_from_json(line.at("_seconds")),

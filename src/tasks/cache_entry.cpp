@@ -127,7 +127,7 @@ Example CacheEntry::example(int64_t id) const {
 // that are given back stay in the system's cache for as long as it has room.
 void CacheEntry::limit_resident_pages(const ExampleSlot& slot) const {
   constexpr int64_t most_resident = 32 << 20;
-  constexpr int64_t mapped_by_a_fault = 64 << 10;
+  constexpr int64_t mapped_by_a_fault = 2 << 20;  // Newer kernels map a whole large folio.
   if (!mapped_ || slots_offset_ <= most_resident) return;
   const bool jumps = last_read_end_.exchange(slot.offset + slot.bytes) != slot.offset;
   if ((touched_ += slot.bytes + (jumps ? mapped_by_a_fault : 0)) < most_resident) return;

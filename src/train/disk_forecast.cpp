@@ -117,6 +117,8 @@ DiskPlan plan_disk(const TrainOptions& options, const Model& model,
                 .keep_optimizer_last = output.keep_optimizer_last,
                 .save_only_model = output.save_only_model,
                 .keeps_best = !options.best.metric.empty()};
+  constexpr int64_t empty_report = 12 << 10;
+  plan.report_bytes = empty_report + (2 * plan.small_files_bytes);  // Both files hold the history.
   if (!frozen.empty()) plan.frozen_bytes = tensor_file_bytes(frozen);
   for (const NamedFile& file : files) plan.small_files_bytes += std::ssize(file.contents);
   const int64_t checkpoint = plan.model_bytes + plan.optimizer_bytes + plan.small_files_bytes;

@@ -16,6 +16,7 @@ await_requeue() {
 # Slurm holds a requeued job for two minutes.
 resume_and_compare() {
   rm slow
+  sleep 2 # Slurm refuses a start within the second in which it revoked the job's credential.
   scontrol update "job=$job" TimeLimit=10:00:00 StartTime=now
   expect_end COMPLETED 0
   expect_undisturbed_weights "$log"

@@ -192,7 +192,7 @@ TEST(DeepSpeed, WhatIsUnknownOrUnsupportedIsRefusedByKey) {
       {R"("zero_optimisation": {"stage": 1})", "did you mean zero_optimization.stage?"},
       {R"("gradient_clipping": Infinity)", "expected a number"},
       {R"("train_batch_size": "many")", "expected a whole number"},
-      {R"("train_batch_size": 8,)", "--deepspeed, line 1, column 24: not valid JSON"},
+      {R"("train_batch_size": 8 8)", "--deepspeed, line 1, column 24: not valid JSON"},
   };
   for (const auto& [keys, cause] : cases) {
     EXPECT_THAT(error_of("", config(keys)), HasSubstr(cause)) << keys;

@@ -65,11 +65,12 @@ TEST_F(Csv, AnEncodingACompressionOrAnotherNameChangesNoRow) {
 
 TEST_F(Csv, ATitleAboveTheHeaderIsSkippedWithANote) {
   const Json expected = Json::parse(R"([{"a": "1", "b": "2", "c": "3"}])");
+  int files = 0;  // A process makes each remark once.
   for (const char* contents :
        {"My rows\na,b,c\n1,2,3", "My rows,,\n,,\na,b,c\n1,2,3", "Rows, 2024\na;b;c\n1;2;3",
         "Survey\nSource:,us\n\na,b,c\n1,2,3", "# one, two\na,b,c\n1,2,3"}) {
     take_remarks();
-    EXPECT_EQ(rows_of(contents, fmt::format("{}.csv", strlen(contents))), expected) << contents;
+    EXPECT_EQ(rows_of(contents, fmt::format("{}.csv", ++files)), expected) << contents;
     EXPECT_THAT(take_remarks(), ElementsAre(HasSubstr("is taken as the header"))) << contents;
   }
   EXPECT_EQ(rows_of("My rows\n\nText\nhello").dump(), R"([{"Text":"hello"}])");

@@ -114,7 +114,7 @@ TEST_F(Columnar, AFileThatIsCutAnywhereOrJoinedToAnotherIsRefused) {
 
 TEST_F(Columnar, DamagedTextAndPagesAreFound) {
   std::string stream = read_file(table_fixture("types.arrow"));
-  stream[stream.find("two\nlines")] = '\xFF';
+  stream[stream.rfind("two\nlines")] = '\xFF';
   EXPECT_THAT(fault_in(folder.write("a", stream)),
               AllOf(HasSubstr("past row 3"), HasSubstr("UTF8")));
   std::string pages = read_file(table_fixture("types.parquet"));

@@ -27,8 +27,10 @@ TEST_F(CachingJob, AKilledWriterLeavesNoEntryAndTheNextRunsAreAlike) {
   EXPECT_THAT(kinds_of_files("cache"), ElementsAre(".draft", ".tokens"));
   EXPECT_THAT(succeed(caching("second"), {.ranks = 2}), HasSubstr("its tokens are in cache/"));
   EXPECT_EQ(weights("first/model.safetensors"), weights("second/model.safetensors"));
-  EXPECT_THAT(succeed(caching("third") + " --overwrite_cache --preprocessing_num_workers 2"),
-              ::testing::AllOf(Not(HasSubstr("its tokens are in")), Not(HasSubstr("no effect"))));
+  EXPECT_THAT(
+      succeed(caching("third") + " --overwrite_cache --preprocessing_num_workers 2"),
+      ::testing::AllOf(Not(HasSubstr("its tokens are in")), Not(HasSubstr("cache has no effect")),
+                       Not(HasSubstr("workers has no effect"))));
 }
 
 TEST_F(CachingJob, AWriterThatFailsEndsTheRanksThatWaitForIt) {

@@ -14,7 +14,8 @@ class Profile : public Job {
   }
 
   const std::string same_steps_ =
-      "--max_train_samples 4 --per_device_train_batch_size 4 --max_steps 3 --save_strategy no ";
+      "--max_train_samples 4 --per_device_train_batch_size 4 --max_steps 3 --save_strategy no "
+      "--train_sampling_strategy sequential ";
 };
 
 double sum_of(const Json& rank, const std::string& kind, const std::string& field) {
@@ -39,7 +40,7 @@ TEST_F(Profile, CountsTheSameUsefulWorkInEveryLayout) {
   const double alone = profile_of("", "one")["useful_flops"];
   const Json sharded = profile_of(
       "--per_device_train_batch_size 2 --zero_stage 3 --gradient_checkpointing", "sharded", 2);
-  EXPECT_NEAR(sharded["useful_flops"], alone, 0.02 * alone);
+  EXPECT_NEAR(sharded["useful_flops"], alone, 1e-9 * alone);
   EXPECT_GT(sum_of(sharded["ranks"][1], "communication", "bytes"), 0);
 
   const Json staged = profile_of("--pipeline_parallel_size 2", "staged", 2);

@@ -32,7 +32,7 @@ TEST_F(Usage, TheVersionIsOneLine) {
 }
 
 TEST_F(Usage, AWrongOrMissingCommandGetsTheListOfThem) {
-  expect_failure(run("trian"), 2, {"unknown command 'trian'", "train, plan, generate, tokenize"});
+  expect_failure(run("trian"), 2, {"unknown command 'trian'", "train, sweep, plan, download"});
   expect_failure(run("--do_train"), 2, {"lockstep train FLAGS"});
 }
 

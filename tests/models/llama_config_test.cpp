@@ -57,7 +57,7 @@ TEST(LlamaConfig, ReadsRopeFromTheKeysOfTransformers4Too) {
 TEST(LlamaConfig, RefusesWhatItCannotRunWithWhatItCan) {
   for (
       const auto& [patch, message] : std::vector<std::array<std::string, 2>>{
-          {R"({"model_type": "gemma"})", "llama, mistral, qwen2"},
+          {R"({"model_type": "gemma"})", "supports bert, distilbert, llama, mistral"},
           {R"({"quantization_config": {"bits": 4}})", "supports weights in f32, bf16 and f16"},
           {R"({"is_causal": false})", "as a decoder only"},
           {R"({"num_key_value_heads": 3})", "3 does not divide the 2 attention heads"},

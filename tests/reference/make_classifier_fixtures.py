@@ -103,7 +103,8 @@ def write_case(family: str, case: Case) -> None:
     if family != "bert":
         del batch["token_type_ids"]
     with torch.no_grad():  # Centred logits choose every class.
-        list(model.parameters())[-1].sub_(model(**batch).logits.mean(dim=0))
+        head = getattr(model.classifier, "out_proj", model.classifier)
+        head.bias.sub_(model(**batch).logits.mean(dim=0))
     model.save_pretrained(folder)
 
     output = model(**batch, labels=torch.tensor(labels))

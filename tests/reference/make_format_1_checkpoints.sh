@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Writes a model-only, a LoRA and a translator's checkpoint into tests/jobs/fixtures/format-1, each
 # with its run's final weights and log. Every later Lockstep must take them, so they are not made
-# again. The argument is the absolute path of a binary built at 5595261.
+# again. The argument is the absolute path of the binary.
 set -euo pipefail
 root=$(realpath "$(dirname "$0")/../..")
 fixtures=$root/tests/jobs/fixtures/format-1

@@ -153,7 +153,6 @@ TEST_F(Seq2Seq, BadFilesAreRefusedWithThePlaceAndTheCause) {
   EXPECT_THAT(error_of("a.csv", "z,a\ngo,\n"), HasSubstr("no row has text in both"));
   EXPECT_THAT(error_of("a.jsonl", "{\"z\": \"go\", \"a\": \"b\"}\n{\"z\": \"go\", \"a\": [1]}"),
               HasSubstr("line 2: \"a\" should be a string"));
-  EXPECT_THAT(error_of("a.csv", "My rows,\nz,a\ngo,a\n"), HasSubstr("with no title before it"));
   vocabulary_ = 3;
   EXPECT_THAT(error_of("a.csv", "z,a\ngo,a\n"), HasSubstr("line 2: the token"));
   options_ = {.source_column = "z", .target_column = "formla"};

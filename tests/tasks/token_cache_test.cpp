@@ -410,7 +410,7 @@ TEST_F(TokenCache, EveryOptionOfSeq2SeqIsInTheKey) {
       [&] { pairs.columns_from = folder_.write("b.csv", "de,en\na,b\n"); },
       [&] { folder_.write("b.csv", "fr,en\na,b\n"); },
       [&] { pairs.source_column = "de"; },
-      [&] { pairs.target_column = "en"; },
+      [&] { pairs.target_column = "fr"; },
       [&] { pairs.source_lang = "en", pairs.target_lang = "de"; },
       [&] { pairs.target_lang = "fr"; },
       [&] { pairs.source_prefix = "x "; },

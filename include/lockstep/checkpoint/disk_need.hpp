@@ -21,6 +21,7 @@ struct DiskPlan {
   int64_t held_checkpoints = 0;
   int64_t held_optimizers = 0;
   int64_t frozen_bytes = 0;  // Of the frozen.h5 that the checkpoints share.
+  int64_t report_bytes = 0;  // Of metrics.jsonl and report.html.
 };
 
 // The most that the output folder grows by, wherever the best step falls. A new checkpoint is whole
