@@ -10,10 +10,10 @@ set_target_properties(lockstep PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS lockstep)
 install(DIRECTORY jobs inputs DESTINATION ${share} USE_SOURCE_PERMISSIONS
   PATTERN quickstart.sh EXCLUDE)
-file(RELATIVE_PATH launcher ${CMAKE_INSTALL_FULL_BINDIR}
+file(RELATIVE_PATH launch_script ${CMAKE_INSTALL_FULL_BINDIR}
   ${CMAKE_INSTALL_FULL_DATADIR}/lockstep/jobs/lockstep-launch)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/packaging)
-file(CREATE_LINK ${launcher} ${PROJECT_BINARY_DIR}/packaging/lockstep-launch SYMBOLIC)
+file(CREATE_LINK ${launch_script} ${PROJECT_BINARY_DIR}/packaging/lockstep-launch SYMBOLIC)
 install(FILES ${PROJECT_BINARY_DIR}/packaging/lockstep-launch TYPE BIN)
 
 install(FILES README.md LICENSE TYPE DOC)

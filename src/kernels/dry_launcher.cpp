@@ -14,7 +14,8 @@ void DryLauncher::attend(const Attention& attention) { flops_ += attention.flops
 
 void DryLauncher::attend_backward(const Attention& attention,
                                   const AttentionGradients& /*gradients*/) {
-  flops_ += 2.5 * attention.flops();
+  flops_ +=
+      2 * attention.flops();  // As StepMeter counts: without the scores that are computed again.
 }
 
 }  // namespace lockstep

@@ -114,7 +114,7 @@ TEST(DryRun, CountsTheOperationsOfProductsAndAttention) {
   const double products = 2 * 13 * ((2 * ((4 * 21 * 21) + (2 * 21 * 19))) + (21 * 2));
   const double attention = 2 * 4 * ((10 * 10) + (3 * 3)) * 21;
   EXPECT_EQ(dry_run(model, batch, false).flops, products + attention);
-  EXPECT_EQ(dry_run(model, batch, true).flops, (3 * products) + (3.5 * attention));
+  EXPECT_EQ(dry_run(model, batch, true).flops, 3 * (products + attention));
   EXPECT_EQ(dry_run(model, {}, true).flops, 0);
 }
 
