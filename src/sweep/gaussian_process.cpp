@@ -97,8 +97,8 @@ double GaussianProcess::refactor() {
   for (const std::vector<double>& row : factor_) posterior -= std::log(row.back());
   for (size_t i = 0; i < scales_.size(); ++i) {
     const bool is_noise = i == ordered_.size();
-    const double z = is_noise ? std::log(scales_[i] / usual_noise) / 2
-                              : std::log(scales_[i] / usual_length);
+    const double z =
+        is_noise ? std::log(scales_[i] / usual_noise) / 2 : std::log(scales_[i] / usual_length);
     posterior -= z * z / 2;
   }
   return posterior;

@@ -34,7 +34,7 @@ class GaussianProcess {
   std::vector<bool> ordered_;
   std::vector<Position> positions_;
   std::vector<double> values_;
-  std::vector<double> scales_;  // The length of each axis, then the noise's deviation.
+  std::vector<double> scales_;               // The length of each axis, then the noise's deviation.
   std::vector<std::vector<double>> factor_;  // The rows of L, where L L^T is the covariance.
   std::vector<double> whitened_;             // L^-1 values
 };

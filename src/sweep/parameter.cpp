@@ -76,6 +76,8 @@ JsonValues values_at(std::span<const SweepParameter> parameters, const SweepPoin
   return values;
 }
 
-std::string quantized_text(double value) { return value == 0 ? "0" : fmt::format("{:.14g}", value); }
+std::string quantized_text(double value) {
+  return value == 0 ? "0" : fmt::format("{:.14g}", value);
+}
 
 }  // namespace lockstep

@@ -64,7 +64,8 @@ TEST(Launch, AnotherMpisLauncherIsNamedWithTheRightLine) {
 }
 
 TEST(Launch, TorchrunIsRefusedButItsVariablesAloneAreNot) {
-  EXPECT_THAT(verdict("WORLD_SIZE=2 RANK=1 LOCAL_RANK=1", debians, 1), StartsWith("after: torchrun"));
+  EXPECT_THAT(verdict("WORLD_SIZE=2 RANK=1 LOCAL_RANK=1", debians, 1),
+              StartsWith("after: torchrun"));
   EXPECT_EQ(verdict("WORLD_SIZE=2", debians, 1), "runs");
   EXPECT_EQ(verdict("WORLD_SIZE=2 RANK=0 LOCAL_RANK=0 OMPI_COMM_WORLD_SIZE=1", debians, 1), "runs");
 }

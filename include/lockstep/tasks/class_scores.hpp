@@ -14,8 +14,8 @@ struct ClassExample {
 std::vector<std::string> class_metric_names();
 
 // Writes `folder`/<prefix>_predictions.json, and the logits to <prefix>_predictions.safetensors.
-// If the examples have labels, it also writes <prefix>_confusion_matrix.json and gives the metrics. F1 is scikit-learn's macro average: over
-// the classes that are some example's label or prediction.
+// If the examples have labels, it also writes <prefix>_confusion_matrix.json and gives the metrics.
+// F1 is scikit-learn's macro average: over the classes that are some example's label or prediction.
 Metrics score_classes(std::span<const std::string> classes, std::span<const ClassExample> examples,
                       const Outputs& logits, const fs::path& folder, const std::string& prefix);
 

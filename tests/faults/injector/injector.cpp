@@ -49,7 +49,8 @@ Injection read_injection() {
   std::ranges::replace(text, ',', ' ');
   std::string rank;
   Injection injection;
-  if (!(std::istringstream(text) >> rank >> injection.point >> injection.count >> injection.fault)) {
+  if (!(std::istringstream(text) >> rank >> injection.point >> injection.count >>
+        injection.fault)) {
     refuse(given);
   }
   const char* mine = std::getenv("OMPI_COMM_WORLD_RANK");
