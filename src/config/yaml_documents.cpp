@@ -25,7 +25,8 @@ class YamlBudget {
   void spend_on(const YAML::Node& node, int level = 0) {
     if (level > most_yaml_levels) refuse(node, "the values are nested too deeply");
     if (++values_ > most_yaml_values) refuse(node, "there are more than 100,000 values");
-    if (node.IsScalar() && (bytes_ += node.Scalar().size()) > most_yaml_text) {
+    if (node.IsScalar()) bytes_ += node.Scalar().size();
+    if (bytes_ > most_yaml_text) {
       refuse(node, "its aliases make more than 16 MiB of text");
     }
     if (node.IsMap() && node.size() > most_yaml_keys) refuse(node, "it has more than 10,000 keys");

@@ -69,8 +69,8 @@ std::optional<size_t> JsonExtents::value_end(size_t offset, size_t limit, size_t
       offset = end - 1;
     } else if (letter == '{' || letter == '[') {
       if (++depth > input_limits::json_depth) return offset + 1;
-    } else if (closes && (depth == 0 || --depth == 0)) {
-      return offset + 1;
+    } else if (closes) {
+      if (--depth <= 0) return offset + 1;
     }
   }
   return std::nullopt;

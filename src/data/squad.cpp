@@ -110,7 +110,7 @@ void add_plain_answer(const Record& row, Json& fields) {
     throw InputError(R"({}: an answer needs the columns "answer_text" and "answer_start")",
                      row.place());
   }
-  const bool is_unanswered = *text == "" && *start == "";
+  const bool is_unanswered = *text == Json("") && *start == Json("");
   fields["answers"] = {{"text", *text}, {"answer_start", is_unanswered ? Json(-1) : *start}};
 }
 

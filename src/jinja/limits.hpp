@@ -31,7 +31,8 @@ class Work {
  public:
   static void begin() { items() = 0; }
   static void count(int64_t more) {
-    if ((items() += more) <= most_items_touched) return;
+    items() += more;
+    if (items() <= most_items_touched) return;
     throw InputError("the template copies or compares more than {} items", most_items_touched);
   }
   static void count_bytes(size_t bytes) { count(1 + static_cast<int64_t>(bytes / 16)); }

@@ -130,7 +130,8 @@ void CacheEntry::limit_resident_pages(const ExampleSlot& slot) const {
   constexpr int64_t mapped_by_a_fault = 2 << 20;  // Newer kernels map a whole large folio.
   if (!mapped_ || slots_offset_ <= most_resident) return;
   const bool jumps = last_read_end_.exchange(slot.offset + slot.bytes) != slot.offset;
-  if ((touched_ += slot.bytes + (jumps ? mapped_by_a_fault : 0)) < most_resident) return;
+  touched_ += slot.bytes + (jumps ? mapped_by_a_fault : 0);
+  if (touched_ < most_resident) return;
   touched_ = 0;
   madvise(const_cast<char*>(bytes_.data()), slots_offset_, MADV_DONTNEED);
 }

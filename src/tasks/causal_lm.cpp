@@ -82,7 +82,10 @@ SplitSummary prepare_sequences(Preparation& rows, const std::string& file,
                           options.validation_split_percentage);
   }
   int64_t seen = 0;
-  const auto is_wanted = [&] { return ++seen > wanted.begin && seen <= wanted.end; };
+  const auto is_wanted = [&] {
+    ++seen;
+    return seen > wanted.begin && seen <= wanted.end;
+  };
   TextBlocks blocks(rows, settings, origin);
   std::optional<AnswerSequences> answers;
   const auto add_text = [&](std::string_view text) {

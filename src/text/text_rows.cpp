@@ -129,7 +129,9 @@ void read_text_rows(std::istream& input, const std::string& name, TextFormat for
   const auto read_bytes = [&](std::span<char> into) {
     size_t count = input.readsome(into.data(), std::ssize(into));
     if (count > 0) return count;
-    while (count < into.size() && input.get(into[count]) && into[count++] != '\n') continue;
+    while (count < into.size() && input.get(into[count])) {
+      if (into[count++] == '\n') break;
+    }
     if (input.bad()) throw InputError("cannot read {}: {}", name, system_message());
     return count;
   };

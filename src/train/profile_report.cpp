@@ -58,7 +58,7 @@ void print_ops(Log& log, const Json& rank, double steps) {
 
 std::string describe_speed(const StepTotals& all_ranks) {
   const double seconds = all_ranks.seconds;
-  const std::string speed =
+  std::string speed =
       fmt::format("speed: {:.3g} s a step, {} tokens a second, {:.1f} useful GFLOP/s",
                   seconds / static_cast<double>(all_ranks.steps),
                   format_count(std::llround(static_cast<double>(all_ranks.tokens) / seconds)),

@@ -7,7 +7,10 @@ name=$1 folder=$2
 mkdir -p "$folder"
 
 count=0
-keep() { cat >"$folder/seed-$((++count))"; }
+keep() {
+  count=$((count + 1))
+  cat >"$folder/seed-$count"
+}
 keep_files() { for file; do keep <"$file"; done; }
 # keep_flags FILE WORD...
 keep_flags() { keep < <(printf '%s\n' "${@:2}" ====; cat "$1"); }

@@ -5,6 +5,7 @@
 # shellcheck source-path=SCRIPTDIR
 set -euo pipefail
 tests=$(cd "$(dirname "$0")/.." && pwd)
+# shellcheck source=../cluster/checks.sh
 source "$tests/cluster/checks.sh"
 bin=$(realpath "$1")
 page=$(realpath "$2")

@@ -1,6 +1,6 @@
 """Writes a tiny sequence classifier of each family, rows for it, and what transformers computes.
 
-Run from the project's root: PYTHONPATH=tests/peers python tests/reference/make_classifier_fixtures.py
+From the project's root: PYTHONPATH=tests/peers python tests/reference/make_classifier_fixtures.py
 
 The batch is tokenized, cut and padded as in run_glue.py. The scores are SciPy's and scikit-learn's.
 """

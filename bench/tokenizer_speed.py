@@ -1,6 +1,6 @@
 """Times Lockstep and the `tokenizers` library on the lines of a text, in alternation.
 
-    python bench/compare_tokenizers.py wiki.train.txt
+    python bench/tokenizer_speed.py wiki.train.txt
 
 Lockstep's time is that of a run that prepares the text for a language model, less that of the same
 run on the text's start. So it includes reading the text and writing the token cache. The library
