@@ -38,7 +38,7 @@ class Sample:
         drawn = (
             chance.sample(rows, wanted) if wanted <= len(rows) else chance.choices(rows, k=wanted)
         )
-        measured = [
+        measured: list[Row] = [
             row | {"id": str(i), "length": len(tokenizer(*(row[f] for f in fields)).input_ids)}
             for i, row in enumerate(drawn)
         ]

@@ -70,7 +70,8 @@ std::optional<size_t> JsonExtents::value_end(size_t offset, size_t limit, size_t
     } else if (letter == '{' || letter == '[') {
       if (++depth > input_limits::json_depth) return offset + 1;
     } else if (closes) {
-      if (--depth <= 0) return offset + 1;
+      if (depth <= 1) return offset + 1;
+      --depth;
     }
   }
   return std::nullopt;
