@@ -2,6 +2,9 @@
 # This file is installed, and find_package(lockstep) includes it too.
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
+if(fmt_VERSION VERSION_GREATER_EQUAL 12) # Or its core.h lacks fmt::format.
+  set_property(TARGET fmt::fmt APPEND PROPERTY INTERFACE_COMPILE_DEFINITIONS FMT_DEPRECATED_HEAVY_CORE)
+endif()
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(CLI11 REQUIRED)

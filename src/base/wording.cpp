@@ -1,6 +1,6 @@
 #include "lockstep/base/wording.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,5 +1,5 @@
 // OpenNMT's flags for what one update is: its batch, its optimizer and its rate.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "hub_client.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/evp.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "lockstep/generate/options.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 

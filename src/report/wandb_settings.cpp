@@ -109,8 +109,10 @@ fs::path make_wandb_run_folder(const WandbSettings& settings) {
     }
   }
   for (std::time_t time = std::time(nullptr);; ++time) {
-    const fs::path folder = settings.folder / fmt::format("offline-run-{:%Y%m%d_%H%M%S}-{}",
-                                                          fmt::localtime(time), settings.id);
+    std::tm local{};
+    localtime_r(&time, &local);
+    const fs::path folder =
+        settings.folder / fmt::format("offline-run-{:%Y%m%d_%H%M%S}-{}", local, settings.id);
     if (!fs::create_directory(folder)) continue;
     make_folders(folder / "files");
     File::create(folder / owners_mark);

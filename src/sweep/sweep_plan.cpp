@@ -1,6 +1,6 @@
 #include "sweep_plan.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "lockstep/sweep/search.hpp"
 

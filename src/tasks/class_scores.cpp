@@ -1,6 +1,6 @@
 #include "lockstep/tasks/class_scores.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

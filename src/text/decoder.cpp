@@ -1,6 +1,6 @@
 #include "decoder.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 

@@ -1,6 +1,6 @@
 #include "translation.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <sstream>
 

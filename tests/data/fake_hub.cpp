@@ -1,7 +1,7 @@
 // Compiled alone: GCC allows members of private types only in the main file.
 #include "fake_hub.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <httplib.h>
 #include <openssl/sha.h>
 

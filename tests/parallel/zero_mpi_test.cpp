@@ -1,6 +1,6 @@
 // ZeRO's stages and pipelines against each other, on a language model whose batches are uneven or
 // empty.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "lockstep/models/tuning.hpp"
 #include "lockstep/models/weights.hpp"

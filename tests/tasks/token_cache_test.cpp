@@ -1,6 +1,6 @@
 #include "lockstep/tasks/token_cache.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 #include <unistd.h>
