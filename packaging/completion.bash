@@ -8,7 +8,7 @@ _lockstep() {
     local commands=("${COMP_WORDS[1]}") command
     [[ ${COMP_WORDS[1]} != plan && ${COMP_WORDS[1]} != sweep ]] || commands+=(train)
     words=$(for command in "${commands[@]}"; do "$program" "$command" --help 2>/dev/null; done |
-      grep -E '^( {1,4}-|usage:)' | grep -oE -- '--[a-z][a-z0-9_]*-?' | grep -v -- '-$' | sort -u)
+      grep -E '^( {1,10}-|usage:)' | grep -oE -- '--[a-z][a-z0-9_]*-?' | grep -v -- '-$' | sort -u)
   fi
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$2")
 }

@@ -19,7 +19,7 @@ target_compile_definitions(test_support PRIVATE
 set(sleeping_threads OMP_WAIT_POLICY=passive)
 set(mpi_environment ${sleeping_threads}
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
-  OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1)
+  PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1)
 set(mpi_environment ${mpi_environment} PARENT_SCOPE)
 
 function(add_test_program name)

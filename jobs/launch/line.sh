@@ -19,10 +19,11 @@ srun_line() {
 # mpirun must find a node lost before the watchdog ends the ranks: after that it would wait for TCP
 # to give up. These add up to two fifths of the watchdog's limit.
 set_keepalives() {
-  local limit=$((stall_timeout > 0 && stall_timeout < 300 ? stall_timeout : 300))
-  set_default OMPI_MCA_oob_tcp_keepalive_time $(((limit + 4) / 5))
-  set_default OMPI_MCA_oob_tcp_keepalive_intvl $(((limit + 14) / 15))
-  set_default OMPI_MCA_oob_tcp_keepalive_probes 3
+  local limit=$((stall_timeout > 0 && stall_timeout < 300 ? stall_timeout : 300)) prefix=OMPI
+  [[ $(mpirun --version 2>/dev/null) != *'(Open MPI) '[5-9].* ]] || prefix=PRTE
+  set_default ${prefix}_MCA_oob_tcp_keepalive_time $(((limit + 4) / 5))
+  set_default ${prefix}_MCA_oob_tcp_keepalive_intvl $(((limit + 14) / 15))
+  set_default ${prefix}_MCA_oob_tcp_keepalive_probes 3
 }
 
 # mpirun counts cores from the first that it may use, whoever else is running there. So ranks are

@@ -63,7 +63,19 @@ bool move_process_to(const Cpus& cpus) {
   return true;
 }
 
-// mpirun passes each of its flags on to the ranks as a variable.
+// Open MPI 5 tells a rank nothing of its flags. They can be read only on mpirun's own host.
+bool prterun_bound_by_default() {
+  const std::optional<pid_t> launcher = find_open_mpi_launcher();
+  if (!launcher || std::getenv("PRTE_MCA_hwloc_default_binding_policy") != nullptr) return false;
+  std::string line;
+  std::getline(std::ifstream(fmt::format("/proc/{}/cmdline", *launcher)), line);
+  constexpr std::array placements{"bind", "map-by", "mapping", "cpu-", "cpus-", "rankfile"};
+  return line.starts_with("prterun") && std::ranges::none_of(placements, [&](const char* word) {
+           return line.find(word) != std::string::npos;
+         });
+}
+
+// Open MPI 4's mpirun passes each of its flags on to the ranks as a variable.
 bool bound_by_default() {
   constexpr std::array placements{
       "OMPI_MCA_hwloc_base_binding_policy", "OMPI_MCA_hwloc_base_bind_to_core",
@@ -71,8 +83,9 @@ bool bound_by_default() {
       "OMPI_MCA_rmaps_base_mapping_policy", "OMPI_MCA_rmaps_base_cpus_per_rank",
       "OMPI_MCA_rmaps_rank_file_path",      "OMPI_MCA_orte_rankfile"};
   const auto is_set = [](const char* name) { return std::getenv(name) != nullptr; };
-  return is_set("OMPI_MCA_orte_bound_at_launch") && std::ranges::none_of(placements, is_set) &&
-         omp_get_num_places() == 0;
+  const bool is_bound = is_set("PRTE_LAUNCHED") ? prterun_bound_by_default()
+                                                : is_set("OMPI_MCA_orte_bound_at_launch");
+  return is_bound && std::ranges::none_of(placements, is_set) && omp_get_num_places() == 0;
 }
 
 Cpus launcher_mask() {

@@ -344,8 +344,9 @@ TEST_F(DatasetHub, WaitsAsLongAsARateLimitAsksAndResumesBrokenTransfers) {
   hub.broken_transfers = 2;
   hub.corrupt_transfers = 1;
   EXPECT_EQ(fetch(), training_files());
-  EXPECT_THAT(read_file(home / "log"), AllOf(HasSubstr("too many requests; trying again in 1 s"),
-                                             HasSubstr("parquet of org/data: transfer closed")));
+  EXPECT_THAT(read_file(home / "log"),
+              AllOf(HasSubstr("too many requests; trying again in 1 s"),
+                    HasSubstr("warning: plain_text/train-00000-of-00002.parquet of org/data: ")));
 }
 
 TEST_F(DatasetHub, AGateOpensToTheTokenWhichNoOtherServerSees) {

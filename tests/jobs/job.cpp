@@ -86,8 +86,9 @@ std::vector<std::string> Job::keys(const fs::path& file) const {
 }
 
 std::vector<std::string> Job::strings(const fs::path& file) const {
-  const Json object = read_json(at(file));
-  return {object.begin(), object.end()};
+  std::vector<std::string> values;
+  for (const Json& value : read_json(at(file))) values.push_back(value);
+  return values;
 }
 
 Numbers Job::logged(const fs::path& folder, const std::string& metric) const {

@@ -37,6 +37,9 @@ Words with_environment(const Launch& launch, const fs::path& folder) {
                 "OMPI_MCA_rmaps_base_oversubscribe=1", "OMPI_MCA_hwloc_base_binding_policy=none",
                 "OMPI_MCA_mpi_yield_when_idle=1", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader",
                 "OMPI_MCA_odls_base_sigkill_timeout=0",
+                // Open MPI 5's names. Its shared memory must fit in FullDisk's limit on a file.
+                "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
+                "OMPI_MCA_btl_sm_segment_size=4194304",
                 // What a killed job leaves goes away with the folder.
                 "OMPI_MCA_orte_tmpdir_base=" + folder.string(),
                 "OMPI_MCA_btl_vader_backing_directory=" + folder.string()});

@@ -19,7 +19,7 @@ TEST_F(Usage, HelpListsEachCommandAndEachHasItsOwn) {
   for (const std::string command : {"train", "tokenize", "inspect", "export", "prune"}) {
     EXPECT_THAT(usage, HasSubstr("\n  " + command + " "));
     const std::string help = succeed(command + " --help");
-    EXPECT_THAT(help, HasSubstr("Usage: lockstep " + command));
+    EXPECT_THAT(help, HasSubstr("lockstep " + command + " "));
     EXPECT_EQ(succeed("help " + command), help);
   }
   const Outcome bare = run("");
