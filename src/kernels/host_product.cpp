@@ -27,7 +27,9 @@ struct Panel {
   Range rows;
   Range cols;
   float* wide;
+  int64_t padding = 0;  // After each row of the copy.
 
+  int64_t wide_stride() const { return cols.size() + padding; }
   void widen(HostTarget target) const {
     each_row(target, [&](void* stored, float* copy) {
       convert(stored, matrix.dtype, copy, DType::f32, cols.size());
@@ -44,7 +46,7 @@ struct Panel {
           rows.within(Range{0, rows_a_task}.shifted(rows.begin + (task * rows_a_task)));
       for (int64_t row = mine.begin; row < mine.end; ++row) {
         body(matrix.slice(cols.shifted(row * stride)).data,
-             wide + ((row - rows.begin) * cols.size()));
+             wide + ((row - rows.begin) * wide_stride()));
       }
     });
   }
@@ -54,7 +56,7 @@ struct Panel {
 Operand widen_operand(HostTarget target, Panel part, bool transposed) {
   if (transposed) std::swap(part.rows, part.cols);
   part.widen(target);
-  return {part.wide, part.cols.size(), transposed};
+  return {part.wide, part.wide_stride(), transposed};
 }
 
 void multiply_widened(HostTarget target, const Product& product, Range rows, Range cols,
@@ -77,6 +79,34 @@ void multiply_widened(HostTarget target, const Product& product, Range rows, Ran
   if (!in_place) sums.store(target);
 }
 
+// With AVX2, oneDNN reads b where it lies if the output is small. Rows that are a multiple of 2 KiB
+// apart on huge pages then evict each other from the cache, which costs a third of the speed.
+bool rows_of_b_collide(HostTarget target, const Product& product) {
+  constexpr double least_copy_share_to_read_in_place = 0.0038;
+  const auto rows = static_cast<double>(product.out.rows);
+  const auto cols = static_cast<double>(product.out.cols);
+  return target.set == InstructionSet::avx2 && !product.transpose_b && rows >= 64 &&
+         product.b_step() % 512 == 0 &&
+         (1 / rows) + (1 / cols) >= least_copy_share_to_read_in_place;
+}
+
+void multiply_with_padded_b(HostTarget target, const Product& product, Scratch& scratch) {
+  constexpr int64_t padding = 16;
+  float* const b = scratch.take(panel * (panel + padding));
+  for (int64_t col = 0; col < product.out.cols; col += panel) {
+    const Range cols = piece_at(col, product.out.cols);
+    for (int64_t first = 0; first < product.depth(); first += panel) {
+      const Range depth = piece_at(first, product.depth());
+      const float* a =
+          product.a.as<float>() + (first * (product.transpose_a ? product.a_step() : 1));
+      sgemm(product.out.rows, cols.size(), depth.size(), product.scale,
+            {a, product.a_step(), product.transpose_a},
+            widen_operand(target, {product.b, product.b_step(), depth, cols, b, padding}, false),
+            product.out.as<float>() + col, product.out_step(), product.add || first > 0);
+    }
+  }
+}
+
 }  // namespace
 
 void sgemm(int64_t m, int64_t n, int64_t k, float scale, Operand a, Operand b, float* out,
@@ -97,6 +127,8 @@ void host_multiply(HostTarget target, const Product& product, Scratch& scratch) 
   const LabelledKernel labelled("product");
   const Tensor& out = product.out;
   if (product.a.dtype == DType::f32) {
+    if (product.depth() > 0 && rows_of_b_collide(target, product))
+      return multiply_with_padded_b(target, product, scratch);
     sgemm(out.rows, out.cols, product.depth(), product.scale,
           {product.a.as<float>(), product.a_step(), product.transpose_a},
           {product.b.as<float>(), product.b_step(), product.transpose_b}, out.as<float>(),

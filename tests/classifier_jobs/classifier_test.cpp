@@ -45,7 +45,9 @@ class Classifier : public Job {
   }
   std::vector<std::string> classes(const fs::path& folder) const {
     const Json names = json(folder / "config.json")["id2label"];
-    return {names.begin(), names.end()};
+    std::vector<std::string> found;
+    for (const Json& name : names) found.push_back(name);
+    return found;
   }
   double score(const std::string& name) const {
     return number("out/eval_results.json", "eval_" + name);

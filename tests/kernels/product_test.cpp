@@ -65,6 +65,11 @@ TEST_P(Products, SpanSeveralPanelsInEachDirection) {
   }
 }
 
+TEST_P(Products, MatchWhereRowsAreAPowerOfTwoApart) {
+  check({}, 64, 512, 5, dtype());
+  check({.transpose_a = true, .add = true}, 64, 1536, 3, dtype());
+}
+
 TEST_P(Products, ScaleAndKeepToTheirColumnsOfWiderMatrices) {
   constexpr int64_t size = 9;
   const Values a = random(size * 11);
