@@ -10,6 +10,7 @@
 
 #include "at_place.hpp"
 #include "lockstep/base/json.hpp"
+#include "lockstep/base/remarks.hpp"
 #include "lockstep/base/user_words.hpp"
 #include "lockstep/data/data_files.hpp"
 #include "lockstep/data/records.hpp"
@@ -119,6 +120,17 @@ std::optional<RowLabel> label_in(const Record& row, const std::string& column) {
       source, column);
 }
 
+void warn_of_near_twins(const std::string& source, const Words& classes) {
+  std::map<std::string, std::string> by_plain_name;
+  for (const std::string& name : classes) {
+    const std::string plain = lower_case(name.substr(0, name.find_last_not_of(".!") + 1));
+    if (const auto [twin, is_new] = by_plain_name.emplace(plain, name); !is_new) {
+      remark(fmt::format(R"(warning: {}: "{}" and "{}" are taken as two classes)", source,
+                         twin->second, name));
+    }
+  }
+}
+
 // Sorted, as numbers if all are. Numbers with a point mean regression, unless the flags say not.
 Words classes_in(const std::string& source, const TextClassificationOptions& options) {
   if (!can_be_read_twice(source) && fs::exists(source)) {
@@ -151,6 +163,7 @@ Words classes_in(const std::string& source, const TextClassificationOptions& opt
     for (const auto& [number, name] : numbers) classes.push_back(name);
   } else {
     classes.assign(names.begin(), names.end());
+    warn_of_near_twins(source, classes);
   }
   if (classes.size() == 1) {
     throw InputError("{}: every label is {}, and a classifier needs at least 2 classes", source,

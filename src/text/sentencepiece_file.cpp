@@ -83,7 +83,11 @@ SentencePieceFile SentencePieceFile::parse(const std::string& bytes) {
       .unknown_id = library.unk_id(),
       .charsmap = std::string(value_of(value_of(model, normalizer_field), charsmap_field))};
 
-  for (const std::string_view message : values_of(model, pieces_field)) {
+  const std::vector<std::string_view> pieces = values_of(model, pieces_field);
+  if (std::ssize(pieces) != library.GetPieceSize()) {
+    throw InputError("is damaged: some of its pieces cannot be read");
+  }
+  for (const std::string_view message : pieces) {
     const auto id = static_cast<int>(file.pieces.size());
     Piece piece{library.IdToPiece(id), library.GetScore(id)};
     if (mended_utf8(piece.spelling) != piece.spelling) {

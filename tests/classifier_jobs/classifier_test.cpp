@@ -186,6 +186,8 @@ TEST_F(Classifier, FindsColumnsAndClassesAndSaysWhatItLeavesOut) {
   EXPECT_THAT(classes("out"), ElementsAre("1", "2"));
   EXPECT_THAT(succeed(on_rows("d.csv", "t,label\nba,2\nbe,1\n", "--do_regression")),
               HasSubstr("for regression"));
+  EXPECT_THAT(succeed(on_rows("e.csv", "t,label\nba,no\nbe,No.\nbi,yes\n")),
+              HasSubstr(R"(e.csv: "No." and "no" are taken as two classes)"));
 }
 
 TEST_F(Classifier, RefusesWhatItCannotUseWithThePlaceAndTheCause) {

@@ -75,11 +75,14 @@ def main() -> None:
     parser.add_argument(
         "--model", default="distilbert/distilbert-base-uncased-finetuned-sst-2-english"
     )
+    # The default model's repository has the same vocabulary, but no tokenizer.json.
+    parser.add_argument("--tokenizer", default="distilbert/distilbert-base-uncased")
     arguments = parser.parse_args()
     name = arguments.model
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        logits = predict(arguments.binary, folder / "published", "--model_name_or_path", name)
+        names = ["--model_name_or_path", name, "--tokenizer_name", arguments.tokenizer]
+        logits = predict(arguments.binary, folder / "published", *names)
         found = {name: difference(load_whole(name), name, logits)}
         for family in ("bert", "roberta", "xlm-roberta", "distilbert"):
             found |= compare_tiny(arguments.binary, family, folder / family)

@@ -225,6 +225,8 @@ TEST(SentencePiece, AFileThatIsNoModelIsRefusedWithTheRemedy) {
   }
   EXPECT_THAT(error_of(base, {{"tokenizer.model", "version https://git-lfs.github.com/spec/v1"}}),
               HasSubstr("git lfs pull"));
+  // A number in the pieces' field, which the library passes over.
+  EXPECT_THAT(error_of(base, {{"tokenizer.model", whole + "\x08\x01"}}), HasSubstr("is damaged"));
 }
 
 TEST(SentencePiece, AClassThatNumbersItsPiecesOtherwiseIsRefused) {
