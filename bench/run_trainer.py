@@ -1,5 +1,6 @@
 """The peer of compare_trainer.py: Trainer with the defaults of transformers' example scripts."""
 
+import importlib
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -98,6 +99,8 @@ def main() -> None:
     parser = transformers.HfArgumentParser((Inputs, transformers.Seq2SeqTrainingArguments))
     inputs, arguments = parser.parse_args_into_dataclasses()
     inputs.train_file = inputs.train_file or inputs.validation_file
+    if arguments.deepspeed:  # On the CPU, ZeRO-3 would build the model for a world of one.
+        importlib.import_module("deepspeed").init_distributed("gloo")
     kind = transformers.Seq2SeqTrainer if inputs.source_column else transformers.Trainer
     trainer = kind(args=arguments, callbacks=[StepLines()], **job_of(inputs))
     if inputs.validation_file:

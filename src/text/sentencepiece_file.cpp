@@ -65,12 +65,21 @@ uint64_t number_of(std::string_view message, uint64_t field, uint64_t otherwise)
   return value.empty() ? otherwise : take_varint(value);
 }
 
+// The library gives most faults as a status, but throws some.
+bool loads(sentencepiece::SentencePieceProcessor& library, const std::string& bytes) {
+  try {
+    return library.LoadFromSerializedProto(bytes).ok();
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 SentencePieceFile SentencePieceFile::parse(const std::string& bytes) {
   sentencepiece::SentencePieceProcessor library;
   // The library's own messages quote its source code, and mean nothing to a user.
-  if (!library.LoadFromSerializedProto(bytes).ok()) {
+  if (!loads(library, bytes)) {
     throw InputError("is damaged, or is not a SentencePiece model");
   }
   const std::string model = library.serialized_model_proto();

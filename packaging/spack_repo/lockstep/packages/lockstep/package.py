@@ -32,6 +32,7 @@ class Lockstep(CMakePackage, CudaPackage):
     depends_on("openssl")
     depends_on("pcre2+jit")
     depends_on("protozero")
+    depends_on("arrow@19: +parquet +snappy +zstd +lz4")
     depends_on("sentencepiece")
     depends_on("utf8proc")
     depends_on("xxhash")
