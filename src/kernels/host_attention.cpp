@@ -1,12 +1,16 @@
 // Attention on the host. A task is one sequence and one key head; it takes a tile of queries at a
-// time against all the keys, so its memory is linear in the length.
+// time against all the keys, so its memory is linear in the length. Where such tasks are too few
+// for the threads, each thread takes a share of every task's tiles.
 #include <omp.h>
 
 #include <algorithm>
 #include <cstring>
 #include <exception>
 #include <mutex>
+#include <optional>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "host_kernels.hpp"
 #include "host_lanes.hpp"
@@ -49,6 +53,12 @@ void add(const float* from, int count, float* to) {
   HostLanes::each(count, [&](int j) { to[j] += from[j]; });
 }
 
+// Every `count`th tile, from the one numbered `first`.
+struct TileShare {
+  int64_t first = 0;
+  int64_t count = 1;
+};
+
 class HeadTask {
  public:
   static int64_t scratch_size(const Attention& attention) {
@@ -64,9 +74,11 @@ class HeadTask {
     return ceil_div((4 * longest * size) + (2 * (longest + size) * tile_rows) + of_bias, 16) * 16;
   }
 
-  HeadTask(const Attention& attention, int64_t task, InstructionSet set, float* scratch)
+  HeadTask(const Attention& attention, int64_t task, InstructionSet set, float* scratch,
+           TileShare share = {})
       : a_(attention),
         set_(set),
+        share_(share),
         size_(a_.head_size),
         key_head_(static_cast<int>(task % a_.key_heads)),
         sequence_(task / a_.key_heads),
@@ -95,11 +107,9 @@ class HeadTask {
     });
   }
 
+  // The gradients of the keys and values stay here until store_gradients.
   void backward(const AttentionGradients& d) {
-    if (queries_.empty()) {
-      for (const HeadRows rows : {d.key, d.value}) zero(keys_, key_head_, rows);
-      return;
-    }
+    if (queries_.empty()) return;
     std::fill_n(d_key_, keys_.size() * size_, 0.0F);
     std::fill_n(d_value_, keys_.size() * size_, 0.0F);
     each_tile([&](Range tile, int head, int width) {
@@ -119,6 +129,20 @@ class HeadTask {
       sgemm(rows, size_, width, a_.scale, {slopes_, width}, {key_, size_}, mixed_, size_, false);
       store(mixed_, tile, head, d.query);
     });
+  }
+
+  void add_gradients_of(const HeadTask& other) {
+    if (queries_.empty()) return;
+    const auto count = static_cast<int>(keys_.size() * size_);
+    add(other.d_key_, count, d_key_);
+    add(other.d_value_, count, d_value_);
+  }
+
+  void store_gradients(const AttentionGradients& d) const {
+    if (queries_.empty()) {
+      for (const HeadRows rows : {d.key, d.value}) zero(keys_, key_head_, rows);
+      return;
+    }
     store(d_key_, keys_, key_head_, d.key);
     store(d_value_, keys_, key_head_, d.value);
   }
@@ -156,9 +180,11 @@ class HeadTask {
     if (queries_.empty()) return;
     const int group = a_.heads / a_.key_heads;
     const int64_t step = ceil_div(queries_.size(), ceil_div(queries_.size(), tile_rows));
+    int64_t tiles = 0;
     for (int head = key_head_ * group; head < (key_head_ + 1) * group; ++head) {
       if (bias_ != nullptr) load_bias(head);
       for (int64_t first = queries_.begin; first < queries_.end; first += step) {
+        if (tiles++ % share_.count != share_.first) continue;
         const Range tile = queries_.within({first, first + step});
         const int width = keys_seen_by(tile.end - 1);
         load(a_.query, tile, head, query_);
@@ -207,6 +233,7 @@ class HeadTask {
 
   const Attention& a_;
   InstructionSet set_;
+  TileShare share_;
   int64_t size_;
   int key_head_;
   int64_t sequence_;
@@ -224,17 +251,13 @@ class HeadTask {
   float* d_bias_ = nullptr;
 };
 
-void run_heads(HostTarget target, const char* label, const Attention& attention, Scratch& scratch,
-               const auto& body) {
-  const int64_t each = HeadTask::scratch_size(attention);
-  float* const memory = scratch.take(each * omp_get_max_threads());
-  // A product can fail, and an exception that left a parallel region would end the process.
+// A product can fail, and an exception that left a parallel region would end the process.
+void run_fallible_tasks(HostTarget target, const char* label, int64_t count, const auto& task) {
   std::exception_ptr failure;
   std::mutex mutex;
-  target.run_tasks(label, attention.queries.count() * attention.key_heads, [&](int64_t index) {
+  target.run_tasks(label, count, [&](int64_t index) {
     try {
-      HeadTask task(attention, index, target.set, memory + (each * omp_get_thread_num()));
-      body(task);
+      task(index);
     } catch (...) {
       const std::scoped_lock lock(mutex);
       failure = std::current_exception();
@@ -243,17 +266,58 @@ void run_heads(HostTarget target, const char* label, const Attention& attention,
   if (failure) std::rethrow_exception(failure);
 }
 
+// A bias's gradient is gathered tile after tile, so such a task stays whole.
+bool shares_tiles(const Attention& attention, int64_t tasks, int64_t threads) {
+  if (tasks == 0 || tasks % threads == 0 || tasks > 4 * threads || attention.bias.reach > 0)
+    return false;
+  const int64_t rows =
+      int64_t{attention.queries.offsets[attention.queries.count()]} * attention.heads;
+  return rows / tile_rows >= 4 * tasks * threads;
+}
+
+// Calls body(task) for each task or share of one, and then finish(the shares of that task).
+void run_heads(HostTarget target, const char* label, const Attention& attention, Scratch& scratch,
+               const auto& body, const auto& finish) {
+  const int64_t threads = omp_get_max_threads();
+  const int64_t tasks = attention.queries.count() * attention.key_heads;
+  const int64_t each = HeadTask::scratch_size(attention);
+  float* const memory = scratch.take(each * threads);
+  if (!shares_tiles(attention, tasks, threads)) {
+    run_fallible_tasks(target, label, tasks, [&](int64_t index) {
+      std::optional<HeadTask> task(std::in_place, attention, index, target.set,
+                                   memory + (each * omp_get_thread_num()));
+      body(*task);
+      finish(std::span(&task, 1));
+    });
+    return;
+  }
+  std::vector<std::optional<HeadTask>> shares(threads);
+  for (int64_t index = 0; index < tasks; ++index) {
+    run_fallible_tasks(target, label, threads, [&](int64_t share) {
+      body(shares[share].emplace(attention, index, target.set, memory + (each * share),
+                                 TileShare{share, threads}));
+    });
+    finish(std::span(shares));
+  }
+}
+
 }  // namespace
 
 void host_attend(HostTarget target, const Attention& attention, Scratch& scratch) {
-  run_heads(target, "attention_forward", attention, scratch,
-            [](HeadTask& task) { task.forward(); });
+  run_heads(
+      target, "attention_forward", attention, scratch, [](HeadTask& task) { task.forward(); },
+      [](auto /*shares*/) {});
 }
 
 void host_attend_backward(HostTarget target, const Attention& attention,
                           const AttentionGradients& gradients, Scratch& scratch) {
-  run_heads(target, "attention_backward", attention, scratch,
-            [&](HeadTask& task) { task.backward(gradients); });
+  run_heads(
+      target, "attention_backward", attention, scratch,
+      [&](HeadTask& task) { task.backward(gradients); },
+      [&](auto shares) {
+        for (const auto& other : shares.subspan(1)) shares[0]->add_gradients_of(*other);
+        shares[0]->store_gradients(gradients);
+      });
 }
 
 }  // namespace lockstep

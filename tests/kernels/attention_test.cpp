@@ -158,6 +158,12 @@ TEST_P(Attending, SharesAKeyHeadAmongAGroup) {
   check({.query_lengths = {67, 9}, .heads = 3, .key_heads = 1, .head_size = 8, .causal = true});
 }
 
+TEST_P(Attending, MatchesWhenTheKeyHeadsAreTooFewForTheThreads) {
+  check({.query_lengths = {140}, .heads = 8, .key_heads = 1, .head_size = 8, .dropout = 0.2F});
+  check(
+      {.query_lengths = {200, 0, 150}, .heads = 9, .key_heads = 1, .head_size = 8, .causal = true});
+}
+
 TEST_P(Attending, DropsTheSameWeightsForwardAndBackward) {
   check({.query_lengths = {135, 30}, .head_size = 8, .dropout = 0.3F});
   check({.query_lengths = {40}, .key_lengths = {77}, .causal = true, .dropout = 0.1F});
