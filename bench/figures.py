@@ -15,7 +15,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def with_range(runs: list[Measurement]) -> str:
     times = [run.seconds_a_step for run in runs]
-    return f"{side_by_side.mean_seconds(runs):#.3g} ({min(times):#.3g} to {max(times):#.3g})"
+    spread = f" ({min(times):#.3g} to {max(times):#.3g})" if len(times) > 1 else ""
+    return f"{side_by_side.mean_seconds(runs):#.3g}{spread}"
 
 
 def new_figure(rows: int, columns: int, size: tuple[float, float]) -> tuple[Any, Any]:
@@ -46,9 +47,10 @@ def plot_engines(jobs: dict[str, Results], machine: str, file: Path) -> None:
         times.barh(engines, means, xerr=list(zip(*ranges, strict=True)), color=colours)
         peaks = [side_by_side.peak_gibibytes(runs) for runs in results.values()]
         memory.barh(engines, peaks, color=colours)
-        times.set_title(f"{job}: s a step", loc="left")
-        memory.set_title("peak resident GiB", loc="left")
+        times.set_title(job, loc="left")
         memory.set_yticks([])
         for axis in (times, memory):
             axis.invert_yaxis()
+    for axis, unit in zip(axes[-1], ("seconds a step", "peak resident GiB"), strict=True):
+        axis.set_xlabel(unit)
     save(figure, machine, file)
