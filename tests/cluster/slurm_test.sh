@@ -11,12 +11,12 @@ is_requeued_or_over() { is_requeued || state_is 'COMPLETED|FAILED|CANCELLED|TIME
 await_requeue() {
   wait_for "job $job to be requeued" is_requeued_or_over
   is_requeued || fail "job $job ended as $(field JobState)"
+  sleep 2 # Slurm refuses a start within the second in which it revoked the job's credential.
 }
 
 # Slurm holds a requeued job for two minutes.
 resume_and_compare() {
   rm slow
-  sleep 2 # Slurm refuses a start within the second in which it revoked the job's credential.
   scontrol update "job=$job" TimeLimit=10:00:00 StartTime=now
   expect_end COMPLETED 0
   expect_undisturbed_weights "$log"

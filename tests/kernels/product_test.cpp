@@ -66,8 +66,8 @@ TEST_P(Products, SpanSeveralPanelsInEachDirection) {
 }
 
 TEST_P(Products, MatchWhereRowsAreAPowerOfTwoApart) {
-  check({}, 64, 512, 5, dtype());
-  check({.transpose_a = true, .add = true}, 64, 1536, 3, dtype());
+  check({}, 64, 512, 40, dtype());
+  check({.transpose_a = true, .add = true}, 64, 1536, 40, dtype());
   if (dtype() == DType::f32) check({.transpose_a = true}, 64, 512, 1030, dtype());
 }
 

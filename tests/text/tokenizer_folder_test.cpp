@@ -226,8 +226,11 @@ TEST(SentencePiece, AFileThatIsNoModelIsRefusedWithTheRemedy) {
   EXPECT_THAT(error_of(base, {{"tokenizer.model", "version https://git-lfs.github.com/spec/v1"}}),
               HasSubstr("git lfs pull"));
   // A piece that begins with a zero byte, at which the library throws.
-  const std::string zero_piece("\x0A\x05\x0A\x01\0\x18\x04", 7);
-  EXPECT_THAT(error_of(base, {{"tokenizer.model", whole + zero_piece}}), HasSubstr("is damaged"));
+  const char* unigram = "t5/spiece.model";
+  const std::string zero_piece("\x0A\x03\x0A\x01\0", 5);
+  EXPECT_THAT(
+      error_of(unigram, {{"spiece.model", read_file(tokenizer_fixture(unigram)) + zero_piece}}),
+      HasSubstr("is damaged"));
   // A number in the pieces' field, which the library passes over.
   EXPECT_THAT(error_of(base, {{"tokenizer.model", whole + "\x08\x01"}}), HasSubstr("is damaged"));
 }
