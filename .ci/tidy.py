@@ -40,7 +40,8 @@ def bundles_of(files: set[Path]) -> list[Bundle]:
             members = [Path(name) for name in INCLUDED.findall(source.read_text())]
         if wanted := [member for member in members if member in left]:
             words = shlex.split(entry["command"])
-            bundles.append(Bundle(wanted, words[1 : words.index("-o")]))
+            flags = [*words[1 : words.index("-o")], "-Wno-c2y-extensions"]  # For Arrow's macros.
+            bundles.append(Bundle(wanted, flags))
             left -= set(wanted)
     return bundles + [Bundle([file], None) for file in sorted(left)]
 
